@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/* The ioctl of /dev/rsloader. docs/device.md is its manual. */
+#ifndef _UAPI_LINUX_RSLOADER_H
+#define _UAPI_LINUX_RSLOADER_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* The same values and meaning as finit_module(2)'s MODULE_INIT_* flags. */
+#define RSLOADER_IGNORE_MODVERSIONS	(1U << 0)
+#define RSLOADER_IGNORE_VERMAGIC	(1U << 1)
+/* Accepted and not needed: compression is detected by content. */
+#define RSLOADER_COMPRESSED_FILE	(1U << 2)
+/* Pass every gate, link and check, then free it all. No payload code runs. */
+#define RSLOADER_DRY_RUN		(1U << 16)
+
+/* Indices into rsloader_load.phase_ns. */
+enum rsloader_phase {
+	RSLOADER_PHASE_READ,		/* reading the file */
+	RSLOADER_PHASE_UNPACK,		/* decompression */
+	RSLOADER_PHASE_ADMIT,		/* security modules, signature */
+	RSLOADER_PHASE_PARSE,		/* ELF validation, layout */
+	RSLOADER_PHASE_RESOLVE,		/* imports, and waiting for their owners */
+	RSLOADER_PHASE_LINK,		/* allocation, relocation, table checks */
+	RSLOADER_PHASE_REGISTER,	/* code patching, ftrace, notifiers, sysfs */
+	RSLOADER_PHASE_INIT,		/* the module's init function */
+	RSLOADER_PHASES
+};
+
+/**
+ * struct rsloader_load - argument of RSLOADER_IOC_LOAD
+ * @fd: in: the module file, open for reading
+ * @flags: in: RSLOADER_* flags; any other bit is refused
+ * @params: in: address of the NUL-terminated parameters, or 0 for none
+ * @report: in: address of a buffer for the report, or 0 for none
+ * @report_size: in: size of that buffer
+ * @report_length: out: length of the whole report, which has no final NUL; when
+ *	it exceeds @report_size, the buffer holds the report's beginning
+ * @phase_ns: out: nanoseconds spent in each phase
+ *
+ * The out fields are written whether the load succeeds or is refused.
+ */
+struct rsloader_load {
+	__s32 fd;
+	__u32 flags;
+	__aligned_u64 params;
+	__aligned_u64 report;
+	__u32 report_size;
+	__u32 report_length;
+	__aligned_u64 phase_ns[RSLOADER_PHASES];
+};
+
+#define RSLOADER_IOC_LOAD	_IOWR(0xB9, 0x40, struct rsloader_load)
+
+#endif /* _UAPI_LINUX_RSLOADER_H */
