@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What differs between architectures.
+
+mod x86_64;
+
+pub use x86_64::X86_64;
+
+use crate::link::fault::Result;
+use crate::link::{Image, Layout, Target};
+
+/// The values that a relocation's field can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    /// There is no field.
+    None,
+    /// Four bytes, which the CPU extends with zeroes.
+    Unsigned32,
+    /// Four bytes, which the CPU extends with their sign.
+    Signed32,
+    /// Eight bytes.
+    Full64,
+}
+
+impl Width {
+    /// The size of the field.
+    #[inline]
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Unsigned32 | Self::Signed32 => 4,
+            Self::Full64 => 8,
+        }
+    }
+}
+
+/// How a type of relocation is computed and stored.
+#[derive(Clone, Copy, Debug)]
+pub struct Formula {
+    /// The field.
+    pub width: Width,
+    /// Whether the field's own address is subtracted from the symbol's value and the addend.
+    pub is_relative: bool,
+}
+
+/// A machine that modules are linked for.
+pub trait Arch: Sync {
+    /// Its usual name.
+    fn name(&self) -> &'static str;
+
+    /// Its `e_machine`.
+    fn machine(&self) -> u16;
+
+    /// The formula of each type of relocation that a module may have, by type.
+    fn formulas(&self) -> &'static [Option<Formula>];
+
+    /// The psABI's name for a type of relocation.
+    fn relocation_name(&self, kind: u32) -> Option<&'static str>;
+
+    /// Whether an assembler leaves this undefined symbol in objects that do not use it.
+    fn is_stray_import(&self, name: &[u8]) -> bool;
+
+    /// Does what the linker does for this machine alone, once all tables are checked.
+    fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result;
+}
+
+/// The architecture with this `e_machine`.
+pub fn by_machine(machine: u16) -> Option<&'static dyn Arch> {
+    let all: [&'static dyn Arch; 1] = [&X86_64];
+    all.into_iter().find(|arch| arch.machine() == machine)
+}

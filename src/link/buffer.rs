@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A vector whose growth can fail: `KVVec` in the kernel, `Vec` on the host.
+
+use crate::link::fault::{Fault, Result};
+use core::ops::{Deref, DerefMut};
+
+#[cfg(MODULE)]
+mod storage {
+    use kernel::alloc::flags::{__GFP_NOWARN, GFP_KERNEL};
+    pub(super) use kernel::alloc::KVVec as Vec;
+
+    pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize) -> bool {
+        items.reserve(more, GFP_KERNEL | __GFP_NOWARN).is_ok()
+    }
+
+    pub(super) fn push_reserved<T>(items: &mut Vec<T>, item: T) -> bool {
+        items.push_within_capacity(item).is_ok()
+    }
+}
+
+#[cfg(not(MODULE))]
+mod storage {
+    pub(super) use alloc::vec::Vec;
+
+    pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize) -> bool {
+        items.try_reserve(more).is_ok()
+    }
+
+    pub(super) fn push_reserved<T>(items: &mut Vec<T>, item: T) -> bool {
+        items.push(item);
+        true
+    }
+}
+
+/// The fewest items that a buffer makes room for, which spares short ones from growing at all.
+const FIRST_CAPACITY: usize = 16;
+
+/// A growable slice that reports a lack of memory as a fault.
+pub struct Buffer<T>(storage::Vec<T>);
+
+impl<T> Buffer<T> {
+    /// An empty buffer, which holds no memory.
+    pub const fn new() -> Self {
+        Self(storage::Vec::new())
+    }
+
+    /// An empty buffer with room for `capacity` items.
+    pub fn with_capacity(capacity: usize) -> Result<Self> {
+        let mut buffer = Self::new();
+        buffer.reserve(capacity)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of all the `items`.
+    pub fn collect(items: impl IntoIterator<Item = T>) -> Result<Self> {
+        let mut buffer = Self::new();
+        buffer.extend(items)?;
+        Ok(buffer)
+    }
+
+    /// Appends one item.
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result {
+        if self.0.len() == self.0.capacity() {
+            self.reserve(FIRST_CAPACITY)?;
+        }
+        storage::push_reserved(&mut self.0, item)
+            .then_some(())
+            .ok_or_else(Fault::out_of_memory)
+    }
+
+    /// Appends all the `items`.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result {
+        let mut items = items.into_iter();
+        self.reserve(items.size_hint().0)?;
+        items.try_for_each(|item| self.push(item))
+    }
+
+    /// Drops the items from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
+    fn reserve(&mut self, more: usize) -> Result {
+        storage::reserve(&mut self.0, more)
+            .then_some(())
+            .ok_or_else(Fault::out_of_memory)
+    }
+}
+
+impl<T: Clone> Buffer<T> {
+    /// A buffer of `len` copies of `item`.
+    pub fn filled(item: T, len: usize) -> Result<Self> {
+        Self::collect(core::iter::repeat_n(item, len))
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The symbol table.
+
+use super::format::*;
+use super::{Elf, Section, Strings};
+use crate::link::fault::{ensure, fault, Result};
+use crate::link::limits::MAX_SYMBOLS;
+use crate::link::text::SymbolName;
+use zerocopy::little_endian::U32;
+
+/// Where a symbol is defined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    /// Elsewhere: it is an import.
+    Undefined,
+    /// Nowhere: its value is a number.
+    Absolute,
+    /// In storage that a final link would allocate.
+    Common,
+    /// In what a livepatch patches; the kernel's livepatch core finds it.
+    Livepatch,
+    /// In the section with this index.
+    Section(usize),
+}
+
+/// The symbol table of an [`Elf`].
+///
+/// # Invariants
+///
+/// It begins with the null symbol. Every symbol has a name in `names`, and a [`Home`] that exists.
+#[derive(Clone, Copy)]
+pub struct Symbols<'a> {
+    /// The table's own section.
+    pub section: Section<'a>,
+    /// The symbols.
+    pub entries: &'a [Symbol],
+    /// Their names.
+    pub names: Strings<'a>,
+    /// For each symbol, the section index that does not fit its own field.
+    extended: &'a [U32],
+}
+
+impl<'a> Symbols<'a> {
+    /// Finds and validates the table.
+    pub fn parse(elf: &Elf<'a>) -> Result<Self> {
+        let of_type = |kind: u32| elf.sections().filter(move |s| s.header.sh_type == kind);
+        let mut tables = of_type(SHT_SYMTAB);
+        let section = tables.next();
+        let section = section.ok_or_else(|| fault!(NO_SYMBOLS, "the file has no symbol table"))?;
+        ensure!(
+            tables.next().is_none(),
+            BAD_SECTION,
+            "the file has more than one symbol table"
+        );
+        let names = elf.section(index(section.header.sh_link.get()));
+        let extended = of_type(SHT_SYMTAB_SHNDX).next();
+        let symbols = Self {
+            section,
+            entries: section.entries()?,
+            names: Strings::new(elf.bytes, names.map(|s| s.header), "symbol names")?,
+            extended: extended.map_or(Ok(&[][..]), |table| table.entries())?,
+        };
+        symbols.validate(elf.section_count())?;
+        Ok(symbols)
+    }
+
+    fn validate(&self, sections: usize) -> Result {
+        let count = self.entries.len();
+        ensure!(
+            count <= MAX_SYMBOLS,
+            TOO_LARGE,
+            "the file has {count} symbols; the limit is {MAX_SYMBOLS}"
+        );
+        ensure!(
+            self.entries.first().is_some_and(|null| {
+                null.st_name == 0 && null.st_shndx == SHN_UNDEF && null.st_value == 0
+            }),
+            BAD_SYMBOL,
+            "the symbol table does not begin with the null symbol"
+        );
+        for (number, symbol, home) in self.iter() {
+            ensure!(
+                self.names.has(symbol.st_name.get()),
+                BAD_SYMBOL,
+                "the name of symbol #{number} lies outside the table of names"
+            );
+            if let Home::Section(section) = home {
+                ensure!(
+                    (1..sections).contains(&section),
+                    BAD_SYMBOL,
+                    "symbol #{number} ({}) is in section {:#x}, but there are {sections} sections",
+                    SymbolName(self.name(symbol)),
+                    symbol.st_shndx.get()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Every symbol after the null one, with its number and home.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &'a Symbol, Home)> + Clone + '_ {
+        let numbered = self.entries.iter().enumerate().skip(1);
+        numbered.map(|(number, symbol)| (number, symbol, self.home(number, symbol)))
+    }
+
+    /// The symbol with this `number`, and its home.
+    #[inline]
+    pub fn get(&self, number: usize) -> Option<(&'a Symbol, Home)> {
+        let symbol = self.entries.get(number)?;
+        Some((symbol, self.home(number, symbol)))
+    }
+
+    /// The name of `symbol`.
+    #[inline]
+    pub fn name(&self, symbol: &Symbol) -> &'a [u8] {
+        self.names.get(symbol.st_name.get())
+    }
+
+    /// Whether `symbol` is called `name`.
+    #[inline]
+    pub fn is(&self, symbol: &Symbol, name: &[u8]) -> bool {
+        let onwards = self.names.tail(symbol.st_name.get());
+        onwards.get(name.len()) == Some(&0) && onwards.starts_with(name)
+    }
+
+    #[inline]
+    fn home(&self, number: usize, symbol: &Symbol) -> Home {
+        match symbol.st_shndx.get() {
+            SHN_UNDEF => Home::Undefined,
+            section @ ..SHN_LORESERVE => Home::Section(usize::from(section)),
+            SHN_ABS => Home::Absolute,
+            SHN_COMMON => Home::Common,
+            SHN_LIVEPATCH => Home::Livepatch,
+            SHN_XINDEX => Home::Section(self.extended.get(number).map_or(0, |s| index(s.get()))),
+            // Section 0 is no symbol's home, so validation refuses this.
+            _ => Home::Section(0),
+        }
+    }
+}

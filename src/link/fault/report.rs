@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! All that there is to say about one file.
+
+use super::{Errno, Fault, Result};
+use crate::link::text::Text;
+use core::fmt::{self, Display};
+
+/// More faults than these are counted and not kept, so that no file can flood a log.
+const MAX_FAULTS: usize = 16;
+const MAX_NOTES: usize = 8;
+
+/// The faults and remarks of one load. Adding to it needs no memory, so nothing can be lost.
+#[derive(Default)]
+pub struct Report {
+    faults: [Option<Fault>; MAX_FAULTS],
+    notes: [Option<Text>; MAX_NOTES],
+    omitted: usize,
+}
+
+impl Report {
+    /// Records a fault.
+    pub fn add(&mut self, fault: Fault) {
+        match self.faults.iter_mut().find(|slot| slot.is_none()) {
+            Some(slot) => *slot = Some(fault),
+            None => self.omitted += 1,
+        }
+    }
+
+    /// Records the fault of `result`, if it has one, for a caller that can go on without its value.
+    pub fn record<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|fault| self.add(fault)).ok()
+    }
+
+    /// Records a remark that stops nothing.
+    pub fn note(&mut self, remark: fmt::Arguments<'_>) {
+        if let Some(slot) = self.notes.iter_mut().find(|slot| slot.is_none()) {
+            *slot = Some(Text::new(remark));
+        }
+    }
+
+    /// Fails if any fault is recorded. The latest one leaves the report to travel as the error:
+    /// whoever ends the load [records](Self::record) it, like the fault of any other step.
+    pub fn verdict(&mut self) -> Result {
+        let latest = self.faults.iter_mut().rev().find_map(Option::take);
+        latest.map_or(Ok(()), Err)
+    }
+
+    /// The error for the caller: that of the first fault, where the stock loader would have stopped.
+    pub fn errno(&self) -> Option<Errno> {
+        self.faults().next().map(Fault::errno)
+    }
+
+    /// The faults, in the order in which they were found.
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.faults.iter().flatten()
+    }
+
+    /// The remarks.
+    pub fn notes(&self) -> impl Iterator<Item = &Text> {
+        self.notes.iter().flatten()
+    }
+}
+
+/// The `error`, `fix` and `note` lines of the device's report.
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.faults().try_for_each(|fault| writeln!(f, "{fault}"))?;
+        if self.omitted > 0 {
+            writeln!(f, "note: {} more faults are not shown", self.omitted)?;
+        }
+        self.notes()
+            .try_for_each(|note| writeln!(f, "note: {note}"))
+    }
+}

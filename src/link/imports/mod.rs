@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Binding a module's undefined symbols to exports, under the stock loader's rules.
+
+mod explain;
+
+use crate::link::buffer::Buffer;
+use crate::link::elf::format::STB_WEAK;
+use crate::link::elf::Home;
+use crate::link::fault::{ensure, fault, Report, Result};
+use crate::link::limits::MAX_LINKAGE;
+use crate::link::object::{exports, Name};
+use crate::link::text::{Escaped, SymbolName};
+use crate::link::Object;
+use explain::{Cause, Problem};
+
+/// The prefix of a namespace that lists the only modules that may import from it.
+const PRIVATE: &[u8] = b"module:";
+
+/// A module that exports something.
+#[derive(Clone, Copy)]
+pub struct Provider<'e> {
+    /// Whatever tells it from others to the implementer of [`Exports`].
+    pub id: usize,
+    /// Its name.
+    pub name: &'e [u8],
+    /// Whether it carries the proprietary taint.
+    pub is_proprietary: bool,
+}
+
+/// An exported symbol.
+#[derive(Clone, Copy)]
+pub struct Export<'e> {
+    /// Its address.
+    pub address: u64,
+    /// Whether only GPL-compatible modules may import it.
+    pub is_gpl_only: bool,
+    /// Its namespace, which may be empty.
+    pub namespace: &'e [u8],
+    /// The checksum of its prototype, with `CONFIG_MODVERSIONS`.
+    pub crc: Option<u32>,
+    /// Its module, unless it is the kernel's own.
+    pub provider: Option<Provider<'e>>,
+}
+
+impl<'e> Export<'e> {
+    fn owner(&self) -> &'e [u8] {
+        self.provider
+            .map_or(b"the kernel", |provider| provider.name)
+    }
+}
+
+/// Who exports which name. Only [`Self::find`] is used for a file that links.
+pub trait Exports {
+    /// The export called `name`. It is likely to be from the kernel or one of the providers `near`.
+    fn find(&self, name: &[u8], near: &[usize]) -> Option<Export<'_>>;
+
+    /// Visits the name of every export.
+    fn for_each_name<'s>(&'s self, visit: &mut dyn FnMut(&'s [u8]));
+
+    /// Whether the kernel or a module has a symbol called `name`, exported or not.
+    fn is_defined(&self, name: &[u8]) -> bool;
+
+    /// Whether the exports of this `module` are among these.
+    fn has_module(&self, module: &[u8]) -> bool;
+}
+
+/// An undefined symbol and the address that it stands for.
+#[derive(Clone, Copy)]
+pub struct Binding {
+    /// The symbol's number.
+    pub symbol: usize,
+    /// The export's address.
+    pub address: u64,
+}
+
+/// What a link needs to know of a module's imports.
+#[derive(Default)]
+pub struct Bindings {
+    /// The symbols that were found, in their order. A weak one that was not stands for 0.
+    pub imports: Buffer<Binding>,
+    /// The number of a bare object's undefined `__this_module`.
+    pub this_module: Option<usize>,
+}
+
+/// A module's imports, and what they make of it.
+#[derive(Default)]
+pub struct Imports {
+    /// Their addresses.
+    pub bindings: Bindings,
+    /// The ids of the modules that it needs, in the order of first use.
+    pub providers: Buffer<usize>,
+    /// It uses a GPL-only symbol.
+    pub uses_gpl_only: bool,
+    /// It imports from a proprietary module, and so becomes one.
+    pub inherits_taint: bool,
+    /// It lacks symbol versions that the kernel checks, which makes its load a forced one.
+    pub lacks_versions: bool,
+}
+
+impl Imports {
+    /// Resolves the imports of `object`, and reports every one that fails, grouped by cause.
+    pub fn resolve(
+        object: &Object<'_>,
+        exports: &dyn Exports,
+        report: &mut Report,
+    ) -> Result<Self> {
+        let mut resolver = Resolver {
+            object,
+            exports,
+            namespaces: Buffer::collect(object.info.namespaces.iter().copied())?,
+            imports: Self::default(),
+            first_gpl_only: None,
+            first_proprietary: None,
+            problems: Buffer::new(),
+        };
+        resolver.namespaces.sort_unstable();
+        resolver.check_declarations(report)?;
+        resolver.bind_all(report)?;
+        explain::report(object, exports, &mut resolver.problems, report)?;
+        Ok(resolver.imports)
+    }
+}
+
+/// Reports those of a module's exported `names` that are taken, unless by the module `replaced`.
+pub fn check_unique<'n>(
+    names: impl Iterator<Item = &'n [u8]>,
+    exports: &dyn Exports,
+    replaced: Option<Name>,
+    report: &mut Report,
+) -> Result {
+    let mut taken = Buffer::new();
+    for name in names {
+        let owner = exports.find(name, &[]).map(|export| export.owner());
+        if let Some(owner) = owner.filter(|&owner| replaced.is_none_or(|r| r.as_bytes() != owner)) {
+            taken.push((owner, name))?;
+        }
+    }
+    explain::duplicates(&mut taken, report);
+    report.verdict()
+}
+
+struct Resolver<'r, 'a> {
+    object: &'r Object<'a>,
+    exports: &'r dyn Exports,
+    /// Sorted.
+    namespaces: Buffer<&'a [u8]>,
+    imports: Imports,
+    first_gpl_only: Option<&'r [u8]>,
+    /// The symbol, and its module.
+    first_proprietary: Option<(&'r [u8], &'r [u8])>,
+    problems: Buffer<Problem<'r>>,
+}
+
+impl<'r> Resolver<'r, '_> {
+    /// The checks that concern no single symbol.
+    fn check_declarations(&mut self, report: &mut Report) -> Result {
+        let object = self.object;
+        if let Some(private) = self.namespaces.iter().find(|ns| ns.starts_with(PRIVATE)) {
+            let private = Escaped(private);
+            report.add(fault!(
+                PRIVATE_NAMESPACE,
+                "the module imports the namespace {private}"
+            ));
+        }
+        if !object.target.config.modversions {
+            return Ok(());
+        }
+        // This export stands for the structs that every module shares with the kernel.
+        let crc = self
+            .exports
+            .find(b"module_layout", &[])
+            .and_then(|export| export.crc);
+        if !self.accepts_version(b"module_layout", crc) {
+            report.add(fault!(
+                WRONG_KERNEL,
+                "the version of module_layout differs or is missing: the module was built for \
+                 another config or release"
+            ));
+        }
+        let has = |name| object.elf.find(name).is_some_and(|s| !s.data.is_empty());
+        if (!object.exports.is_empty() || has(exports::TABLE)) && !has(exports::CRCS) {
+            self.imports.lacks_versions = true;
+            ensure!(
+                object.target.config.force_load,
+                WRONG_KERNEL,
+                "the module's exports have no versions, and this kernel lacks \
+                 CONFIG_MODULE_FORCE_LOAD"
+            );
+        }
+        Ok(())
+    }
+
+    fn bind_all(&mut self, report: &mut Report) -> Result {
+        let object = self.object;
+        let wanted = object.symbols.iter();
+        let wanted = wanted.filter(|&(.., home)| matches!(home, Home::Undefined | Home::Common));
+        for (count, (number, symbol, home)) in wanted.enumerate() {
+            ensure!(
+                count < MAX_LINKAGE,
+                TOO_LARGE,
+                "the module has more than the limit of {MAX_LINKAGE} imports"
+            );
+            let name = object.symbols.name(symbol);
+            let cause = match home {
+                // GCC marks an object that holds its LTO data with such a symbol.
+                Home::Common if name.starts_with(b"__gnu_lto") => None,
+                Home::Common => Some(Cause::Common),
+                _ if object.is_bare() && name == b"__this_module" => {
+                    self.imports.bindings.this_module = Some(number);
+                    None
+                }
+                _ => self.bind(number, name, report)?,
+            };
+            if let Some(cause) = cause {
+                let is_optional =
+                    symbol.binding() == STB_WEAK || object.target.arch.is_stray_import(name);
+                if !(is_optional && cause.hides_symbol()) {
+                    self.problems.push(Problem { cause, name })?;
+                }
+                object.target.checkpoint()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Binds the symbol `name`, or says why not.
+    fn bind(
+        &mut self,
+        symbol: usize,
+        name: &'r [u8],
+        report: &mut Report,
+    ) -> Result<Option<Cause<'r>>> {
+        let Some(export) = self.exports.find(name, &self.imports.providers) else {
+            return Ok(Some(Cause::Unknown));
+        };
+        if let Some(cause) = self.licence_bars(name, &export) {
+            return Ok(Some(cause));
+        }
+        if !self.accepts_version(name, export.crc) {
+            return Ok(Some(Cause::Version(export.owner())));
+        }
+        if !self.may_enter(export.namespace) {
+            if !self.object.target.config.allow_missing_namespaces {
+                return Ok(Some(Cause::Namespace(export.namespace)));
+            }
+            let (name, namespace) = (SymbolName(name), Escaped(export.namespace));
+            report.note(format_args!(
+                "{name} is in {namespace}, which is not imported"
+            ));
+        }
+        let Export { address, .. } = export;
+        self.imports
+            .bindings
+            .imports
+            .push(Binding { symbol, address })?;
+        match export.provider {
+            Some(Provider { id, .. }) if !self.imports.providers.contains(&id) => {
+                self.imports.providers.push(id)?;
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// GPL-only symbols and proprietary modules exclude each other, whichever comes first.
+    fn licence_bars(&mut self, name: &'r [u8], export: &Export<'r>) -> Option<Cause<'r>> {
+        if export.is_gpl_only {
+            if self.object.is_proprietary() {
+                return Some(Cause::GplOnly);
+            }
+            if let Some((symbol, module)) = self.first_proprietary {
+                return Some(Cause::AfterProprietary { symbol, module });
+            }
+            self.imports.uses_gpl_only = true;
+            self.first_gpl_only.get_or_insert(name);
+        }
+        let module = export
+            .provider
+            .filter(|provider| provider.is_proprietary)?
+            .name;
+        if let Some(symbol) = self.first_gpl_only {
+            return Some(Cause::AfterGplOnly { symbol, module });
+        }
+        self.imports.inherits_taint = true;
+        self.first_proprietary.get_or_insert((name, module));
+        None
+    }
+
+    fn accepts_version(&mut self, name: &[u8], crc: Option<u32>) -> bool {
+        let Some(crc) = crc else {
+            return true;
+        };
+        self.object.versions.accept(name, crc).unwrap_or_else(|| {
+            self.imports.lacks_versions = true;
+            self.object.target.config.force_load
+        })
+    }
+
+    fn may_enter(&self, namespace: &[u8]) -> bool {
+        let Some(patterns) = namespace.strip_prefix(PRIVATE) else {
+            return namespace.is_empty() || self.namespaces.binary_search(&namespace).is_ok();
+        };
+        let name = self.object.name.as_bytes();
+        patterns.split(|&byte| byte == b',').any(|pattern| {
+            let prefix = pattern.strip_suffix(b"*");
+            let compared = prefix.map_or(Some(name), |prefix| name.get(..prefix.len()));
+            compared.is_some_and(|name| Name::is_like(name, prefix.unwrap_or(pattern)))
+        })
+    }
+}

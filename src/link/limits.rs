@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The largest input that is taken. Each limit is far above any real module's figure.
+
+/// Bytes in an upload, an unpacked image or an area of a module: the stock loader's limit.
+pub const MAX_IMAGE: usize = i32::MAX as usize;
+
+/// Sections in an object. An LTO build of amdgpu has 79,000.
+pub const MAX_SECTIONS: usize = 1 << 20;
+
+/// Symbols in an object. amdgpu has about 100,000.
+pub const MAX_SYMBOLS: usize = 1 << 22;
+
+/// Imports, exports or symbol versions of an object. The kernel itself exports about 13,000.
+pub const MAX_LINKAGE: usize = 1 << 16;
+
+/// Bytes in the name of a section or symbol.
+pub const MAX_NAME: usize = 4096;
+
+/// Bytes in the names of all loaded sections, or of all symbols. Names may share their bytes, so
+/// the file's size is no bound on the work of reading them.
+pub const MAX_ALL_NAMES: usize = 1 << 27;
+
+/// Bytes in a module's parameters.
+pub const MAX_PARAMS: usize = 1 << 20;

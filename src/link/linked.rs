@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Filling a module's memory.
+
+use crate::link::buffer::Buffer;
+use crate::link::elf::Home;
+use crate::link::fault::{fault, Report, Result};
+use crate::link::image::{PerArea, Span};
+use crate::link::imports::Bindings;
+use crate::link::object::{exports, EntryPoint};
+use crate::link::relocate::{relocate, NOT_LOADED};
+use crate::link::{Area, Image, Layout, Object};
+
+/// A module whose sections are copied and relocated. Nothing in them is checked yet.
+pub struct Relocated<'l, 'a> {
+    /// The file.
+    pub object: &'l Object<'a>,
+    /// Its layout.
+    pub layout: &'l Layout<'a>,
+    /// Its imports.
+    pub bindings: &'l Bindings,
+    /// The address of each symbol.
+    addresses: Buffer<u64>,
+}
+
+/// Proof that a module's memory is complete and checked, so that the kernel may be given it.
+#[non_exhaustive]
+pub struct Linked<'l, 'a> {
+    /// The file.
+    pub object: &'l Object<'a>,
+    /// Its layout.
+    pub layout: &'l Layout<'a>,
+    /// The address of each area.
+    pub bases: PerArea<u64>,
+    /// The address of its init function.
+    pub init: Option<u64>,
+    /// The address of its exit function.
+    pub exit: Option<u64>,
+}
+
+impl<'l, 'a> Relocated<'l, 'a> {
+    /// Writes every byte of `image`. It fails at once if `report` holds a fault.
+    pub fn write(
+        object: &'l Object<'a>,
+        layout: &'l Layout<'a>,
+        bindings: &'l Bindings,
+        image: &mut Image<'_>,
+        report: &mut Report,
+    ) -> Result<Self> {
+        report.verdict()?;
+        copy_sections(object, layout, image)?;
+        let addresses = symbol_addresses(object, layout, bindings, image)?;
+        relocate(object, layout, &addresses, image, report)?;
+        exports::write(&object.exports, &object.target, layout, &addresses, image)?;
+        layout
+            .kallsyms
+            .write_init(object, layout, &addresses, image)?;
+        Ok(Self {
+            object,
+            layout,
+            bindings,
+            addresses,
+        })
+    }
+
+    /// The address of the symbol with this `number`, unless its section is not loaded.
+    #[inline]
+    pub fn address(&self, number: usize) -> Option<u64> {
+        self.addresses
+            .get(number)
+            .copied()
+            .filter(|&at| at != NOT_LOADED)
+    }
+
+    /// Checks and completes `image`, which a live patch's relocations may have changed since.
+    pub fn finish(self, image: &mut Image<'_>, report: &mut Report) -> Result<Linked<'l, 'a>> {
+        let Self { object, layout, .. } = self;
+        let [init, exit] = object.entry_points()?;
+        let init = self.function(init, "init", &[Area::InitText, Area::Text], image)?;
+        let exit = self.function(exit, "exit", &[Area::Text], image)?;
+        report.verdict()?;
+        object.target.arch.finish(&object.target, layout, image)?;
+        layout.kallsyms.write_core(object, image)?;
+        Ok(Linked {
+            object,
+            layout,
+            bases: PerArea(Area::ALL.map(|area| image[area].address)),
+            init,
+            exit,
+        })
+    }
+
+    fn function(
+        &self,
+        point: Option<EntryPoint>,
+        role: &str,
+        areas: &[Area],
+        image: &Image<'_>,
+    ) -> Result<Option<u64>> {
+        let Some(EntryPoint { symbol, addend }) = point else {
+            return Ok(None);
+        };
+        let address = self
+            .address(symbol)
+            .map(|at| at.wrapping_add_signed(addend));
+        match address.and_then(|address| image.locate(address)) {
+            Some((area, _)) if areas.contains(&area) => Ok(address),
+            _ => Err(fault!(
+                BAD_SYMBOL,
+                "the {role} function is not in code that is there when it is called"
+            )),
+        }
+    }
+}
+
+impl Linked<'_, '_> {
+    /// The address at which `span` starts.
+    pub fn address(&self, span: Span) -> u64 {
+        self.bases[span.area].wrapping_add(span.offset as u64)
+    }
+}
+
+/// Copies what the file holds and zeroes the rest, so that no byte is written twice.
+fn copy_sections(object: &Object<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
+    let mut written = PerArea::<usize>::default();
+    let parts = layout
+        .outputs()
+        .iter()
+        .flat_map(|o| layout.parts(object, o));
+    for (section, span) in parts {
+        if section.data.len() != span.size || span == layout.this_module {
+            continue;
+        }
+        let offset = core::mem::replace(&mut written[span.area], span.range().end);
+        let size = span.offset.saturating_sub(offset);
+        image
+            .bytes_mut(Span {
+                offset,
+                size,
+                ..span
+            })?
+            .fill(0);
+        image.bytes_mut(span)?.copy_from_slice(section.data);
+        object.target.checkpoint()?;
+    }
+    for area in Area::ALL {
+        let rest = image[area].bytes.get_mut(written[area]..);
+        rest.unwrap_or_default().fill(0);
+    }
+    Ok(())
+}
+
+fn symbol_addresses(
+    object: &Object<'_>,
+    layout: &Layout<'_>,
+    bindings: &Bindings,
+    image: &Image<'_>,
+) -> Result<Buffer<u64>> {
+    let mut addresses = Buffer::with_capacity(object.symbols.entries.len())?;
+    addresses.push(0)?;
+    for (_, symbol, home) in object.symbols.iter() {
+        let value = symbol.st_value.get();
+        addresses.push(match home {
+            Home::Section(section) => layout
+                .input_span(section)
+                .map_or(NOT_LOADED, |span| image.address(span).wrapping_add(value)),
+            Home::Absolute => value,
+            Home::Undefined | Home::Livepatch => 0,
+            Home::Common => NOT_LOADED,
+        })?;
+    }
+    let own = bindings
+        .this_module
+        .map(|symbol| (symbol, image.address(layout.this_module)));
+    let imports = bindings.imports.iter().map(|b| (b.symbol, b.address));
+    for (symbol, address) in imports.chain(own) {
+        if let Some(slot) = addresses.get_mut(symbol) {
+            *slot = address;
+        }
+    }
+    Ok(addresses)
+}

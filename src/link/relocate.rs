@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The one writer of relocations. What each type computes is the architecture's data.
+
+use crate::link::arch::{Formula, Width};
+use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
+use crate::link::elf::Section;
+use crate::link::fault::{ensure, fault, Fault, Report, Result};
+use crate::link::image::Span;
+use crate::link::text::written;
+use crate::link::{Image, Layout, Object, Target};
+use core::fmt::Display;
+
+/// Stands for the address of a symbol whose section is not loaded. No real address is like it.
+pub(crate) const NOT_LOADED: u64 = 0xdead_0000_0000_0000;
+
+/// The relocations of one loaded section.
+struct Table<'o, 'a> {
+    object: &'o Object<'a>,
+    formulas: &'static [Option<Formula>],
+    entries: &'a [Rela],
+    section: Section<'a>,
+    span: Span,
+    /// The kernel's livepatch core applies these, once it has found their symbols.
+    is_livepatch: bool,
+}
+
+/// Relocates every section, given the address of each symbol. A section's first fault is reported.
+pub(crate) fn relocate(
+    object: &Object<'_>,
+    layout: &Layout<'_>,
+    addresses: &[u64],
+    image: &mut Image<'_>,
+    report: &mut Report,
+) -> Result {
+    for table in tables(object, layout) {
+        let applied = table.and_then(|table| table.apply(addresses, image));
+        report.record(applied);
+        object.target.checkpoint()?;
+    }
+    report.verdict()
+}
+
+/// Reports what is wrong with the relocations at any address, for a link that cannot go further.
+pub fn survey_relocations(object: &Object<'_>, layout: &Layout<'_>, report: &mut Report) {
+    for table in tables(object, layout) {
+        report.record(table.and_then(|table| table.survey()));
+    }
+}
+
+fn tables<'o, 'a>(
+    object: &'o Object<'a>,
+    layout: &'o Layout<'a>,
+) -> impl Iterator<Item = Result<Table<'o, 'a>>> {
+    let formulas = object.target.arch.formulas();
+    object
+        .elf
+        .relocations()
+        .filter_map(move |(table, section)| {
+            // Of `struct module`, only the entry points are taken.
+            let span = layout.input_span(section.index)?;
+            (span != layout.this_module).then(|| {
+                ensure!(
+                    table.header.sh_type == SHT_RELA,
+                    BAD_RELOCATION,
+                    "section {table} holds relocations without addends"
+                );
+                Ok(Table {
+                    object,
+                    formulas,
+                    entries: table.entries()?,
+                    section,
+                    span,
+                    is_livepatch: table.header.has(SHF_RELA_LIVEPATCH),
+                })
+            })
+        })
+}
+
+impl Table<'_, '_> {
+    fn survey(&self) -> Result {
+        for (step, rela) in self.entries.iter().enumerate() {
+            self.object.target.pace(step)?;
+            let size = self.formula(rela)?.width.bytes();
+            if index(rela.r_offset.get()).saturating_add(size) > self.span.size {
+                return Err(self.outside(rela));
+            }
+            if index(rela.r_sym.get()) >= self.object.symbols.entries.len() {
+                return Err(self.no_symbol(rela));
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&self, addresses: &[u64], image: &mut Image<'_>) -> Result {
+        if self.is_livepatch {
+            return self.survey();
+        }
+        let base = image.address(self.span);
+        let bytes = image.bytes_mut(self.span)?;
+        for batch in self.entries.chunks(Target::STRIDE) {
+            for rela in batch {
+                self.apply_one(rela, addresses, base, bytes)?;
+            }
+            self.object.target.pace(batch.len() - 1)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn apply_one(&self, rela: &Rela, addresses: &[u64], base: u64, bytes: &mut [u8]) -> Result {
+        let Formula { width, is_relative } = self.formula(rela)?;
+        let offset = rela.r_offset.get();
+        let mut value = match addresses.get(index(rela.r_sym.get())) {
+            _ if width == Width::None => return Ok(()),
+            None | Some(&NOT_LOADED) => return Err(self.no_symbol(rela)),
+            Some(address) => address.wrapping_add_signed(rela.r_addend.get()),
+        };
+        if is_relative {
+            value = value.wrapping_sub(base.wrapping_add(offset));
+        }
+        let field = bytes.get_mut(index(offset)..).unwrap_or_default();
+        let narrow = match width {
+            Width::Signed32 => i32::try_from(value as i64).map(i32::to_le_bytes),
+            Width::Unsigned32 => u32::try_from(value).map(u32::to_le_bytes),
+            _ => return self.store(rela, field, value.to_le_bytes()),
+        };
+        self.store(rela, field, narrow.map_err(|_| self.overflow(rela))?)
+    }
+
+    #[inline(always)]
+    fn store<const N: usize>(&self, rela: &Rela, field: &mut [u8], value: [u8; N]) -> Result {
+        match field.first_chunk_mut() {
+            Some(field) if *field == [0; N] => {
+                *field = value;
+                Ok(())
+            }
+            Some(_) => Err(self.occupied(rela)),
+            None => Err(self.outside(rela)),
+        }
+    }
+
+    #[inline(always)]
+    fn formula(&self, rela: &Rela) -> Result<Formula> {
+        match self.formulas.get(index(rela.r_type.get())) {
+            Some(&Some(formula)) => Ok(formula),
+            _ => Err(self.unsupported(rela)),
+        }
+    }
+
+    /// `R_X86_64_PC32 against jiffies at .text+0x1c (in my_function)`
+    fn describe<'s>(&'s self, rela: &'s Rela) -> impl Display + 's {
+        written(move |f| {
+            match self.object.target.arch.relocation_name(rela.r_type.get()) {
+                Some(name) => f.write_str(name)?,
+                None => write!(f, "relocation type {}", rela.r_type.get())?,
+            }
+            let place = self.object.place(self.section, rela.r_offset.get());
+            write!(f, " against {} at {place}", self.object.referent(rela))
+        })
+    }
+
+    #[cold]
+    fn unsupported(&self, rela: &Rela) -> Fault {
+        let rela = self.describe(rela);
+        fault!(UNSUPPORTED_RELOCATION, "{rela} is not for modules")
+    }
+
+    #[cold]
+    fn overflow(&self, rela: &Rela) -> Fault {
+        let rela = self.describe(rela);
+        fault!(RELOCATION_OVERFLOW, "{rela} does not fit its 32 bits")
+    }
+
+    #[cold]
+    fn outside(&self, rela: &Rela) -> Fault {
+        let (rela, size) = (self.describe(rela), self.span.size);
+        fault!(
+            BAD_RELOCATION,
+            "{rela} lies outside the section's {size} bytes"
+        )
+    }
+
+    #[cold]
+    fn occupied(&self, rela: &Rela) -> Fault {
+        let rela = self.describe(rela);
+        fault!(
+            BAD_RELOCATION,
+            "{rela} would overwrite bytes that are not zero"
+        )
+    }
+
+    #[cold]
+    fn no_symbol(&self, rela: &Rela) -> Fault {
+        let rela = self.describe(rela);
+        fault!(BAD_RELOCATION, "{rela} refers to nothing that is loaded")
+    }
+}
