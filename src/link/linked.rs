@@ -9,7 +9,7 @@ use crate::link::image::{PerArea, Span};
 use crate::link::imports::Bindings;
 use crate::link::object::{exports, EntryPoint};
 use crate::link::relocate::{relocate, NOT_LOADED};
-use crate::link::{Area, Image, Layout, Object};
+use crate::link::{Area, Image, Layout, Object, Running};
 
 /// A module whose sections are copied and relocated. Nothing in them is checked yet.
 pub struct Relocated<'l, 'a> {
@@ -73,7 +73,14 @@ impl<'l, 'a> Relocated<'l, 'a> {
     }
 
     /// Checks and completes `image`, which a live patch's relocations may have changed since.
-    pub fn finish(self, image: &mut Image<'_>, report: &mut Report) -> Result<Linked<'l, 'a>> {
+    ///
+    /// Without a `kernel`, an import is taken to be what the module uses it as.
+    pub fn finish(
+        self,
+        image: &mut Image<'_>,
+        _kernel: Option<&dyn Running>,
+        report: &mut Report,
+    ) -> Result<Linked<'l, 'a>> {
         let Self { object, layout, .. } = self;
         let [init, exit] = object.entry_points()?;
         let init = self.function(init, "init", &[Area::InitText, Area::Text], image)?;

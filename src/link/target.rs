@@ -81,6 +81,8 @@ pub struct Config {
     pub allocation_tags: bool,
     /// `CONFIG_X86_KERNEL_IBT`, on a CPU that enforces it.
     pub ibt: bool,
+    /// `CONFIG_FTRACE_MCOUNT_USE_OBJTOOL`: ftrace expects its sites to be NOPs already.
+    pub ftrace_nops: bool,
 }
 
 /// The kernel that a module is linked for.
