@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+# Sourced by the scripts that run on the host.
+set -euo pipefail
+
+SERIES=${SERIES:-7.3}
+KERNEL=${KERNEL:-debian}
+TOP=$(realpath "${BASH_SOURCE[0]%/*}/..")
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/rsloader
+ROOT=$CACHE/$SERIES
+
+say() {
+	echo "bench: $*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Prints the calling script's leading comment.
+usage() {
+	sed -n '3,/^[^#]/s/^# \?//p' "$0" >&2
+	exit 2
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo --preserve-env=http_proxy,https_proxy,no_proxy "$@"
+	fi
+}
+
+# Holds the lock file $1 until the script ends. $2 says what its holder is doing.
+lock() {
+	local descriptor
+	mkdir -p "${1%/*}"
+	exec {descriptor}>>"$1"
+	flock --nonblock "$descriptor" && return
+	say "waiting for another $2"
+	flock "$descriptor"
+}
+
+enter() {
+	as_root unshare --mount "$TOP/scripts/enter" "$ROOT" "$TOP" "${SHARE:-}" "$@"
+}
+
+# Runs a command in the root, as root, whether or not the set-up is complete.
+administer() {
+	enter rw 0 0 0 "$@"
+}
+
+enter_as_caller() {
+	enter ro "$(id -u)" "$(id -g)" "$(id -G | tr ' ' ,)" "$@"
+}
+
+require_kernel() {
+	"$TOP/scripts/setup"
+	[[ -e $ROOT/kernels/$KERNEL/.config ]] || die "no kernel named $KERNEL in $ROOT/kernels"
+}
