@@ -12,6 +12,7 @@ use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::Span;
 use crate::link::layout::{Cursors, Output, TAGS_SECTION};
 use crate::link::limits::MAX_ALL_NAMES;
+use crate::link::object::THIS_MODULE_SECTION;
 use crate::link::{Area, Image, Layout, Object};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
@@ -44,6 +45,9 @@ pub struct Kallsyms {
     /// What `module.lds` would have defined in a bare object, by name and offset.
     added: Buffer<(&'static [u8], Span)>,
 }
+
+/// The symbols at the start and the end of a module's allocation tags.
+pub(crate) const TAG_BOUNDS: [&[u8]; 2] = [b"__start_alloc_tags", b"__stop_alloc_tags"];
 
 const SYMBOL_SIZE: usize = size_of::<Symbol>();
 
@@ -215,16 +219,17 @@ fn tag_bounds(
     object: &Object<'_>,
     outputs: &[Output<'_>],
 ) -> Result<Buffer<(&'static [u8], Span)>> {
-    let tags = outputs
-        .iter()
-        .filter(|o| object.is_bare() && o.name == TAGS_SECTION);
-    Buffer::collect(tags.flat_map(|&Output { span, .. }| {
+    if !object.is_bare() || object.target.abi.alloc_tag.size == 0 {
+        return Ok(Buffer::new());
+    }
+    // It wants them even where there are no tags.
+    let span_of = |name| outputs.iter().find(|o| o.name == name).map(|o| o.span);
+    let none = span_of(THIS_MODULE_SECTION).map(|span| Span { size: 0, ..span });
+    let bounds = span_of(TAGS_SECTION).or(none).map(|span| {
         let offset = span.range().end;
-        [
-            (&b"__start_alloc_tags"[..], span),
-            (b"__stop_alloc_tags", Span { offset, ..span }),
-        ]
-    }))
+        [span, Span { offset, ..span }]
+    });
+    Buffer::collect(TAG_BOUNDS.into_iter().zip(bounds.into_iter().flatten()))
 }
 
 /// The letter of `nm`, before the kernel makes that of an export a capital.

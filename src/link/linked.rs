@@ -3,12 +3,14 @@
 //! Filling a module's memory.
 
 use crate::link::buffer::Buffer;
+use crate::link::elf::format::STT_FUNC;
 use crate::link::elf::Home;
-use crate::link::fault::{fault, Report, Result};
+use crate::link::fault::{ensure, Report, Result};
 use crate::link::image::{PerArea, Span};
 use crate::link::imports::Bindings;
 use crate::link::object::{exports, EntryPoint};
 use crate::link::relocate::{relocate, NOT_LOADED};
+use crate::link::tables::{self, Checker};
 use crate::link::{Area, Image, Layout, Object, Running};
 
 /// A module whose sections are copied and relocated. Nothing in them is checked yet.
@@ -78,14 +80,11 @@ impl<'l, 'a> Relocated<'l, 'a> {
     pub fn finish(
         self,
         image: &mut Image<'_>,
-        _kernel: Option<&dyn Running>,
+        kernel: Option<&dyn Running>,
         report: &mut Report,
     ) -> Result<Linked<'l, 'a>> {
         let Self { object, layout, .. } = self;
-        let [init, exit] = object.entry_points()?;
-        let init = self.function(init, "init", &[Area::InitText, Area::Text], image)?;
-        let exit = self.function(exit, "exit", &[Area::Text], image)?;
-        report.verdict()?;
+        let (init, exit) = self.check(image, kernel, report)?;
         object.target.arch.finish(&object.target, layout, image)?;
         layout.kallsyms.write_core(object, image)?;
         Ok(Linked {
@@ -97,26 +96,58 @@ impl<'l, 'a> Relocated<'l, 'a> {
         })
     }
 
+    /// Checks the tables, and returns the addresses of the init and exit functions.
+    #[inline(never)]
+    fn check(
+        &self,
+        image: &Image<'_>,
+        kernel: Option<&dyn Running>,
+        report: &mut Report,
+    ) -> Result<(Option<u64>, Option<u64>)> {
+        let mut checker = Checker::new(self.object, self.layout, self.bindings, image, kernel)?;
+        let checked = tables::check(&mut checker, report);
+        report.record(checked);
+        let [init, exit] = self.object.entry_points()?;
+        let init = self.function(&mut checker, init, "the init function", Area::InitText);
+        let exit = self.function(&mut checker, exit, "the exit function", Area::Text);
+        let points = (report.record(init).flatten(), report.record(exit).flatten());
+        report.verdict()?;
+        Ok(points)
+    }
+
+    /// The address of the function `what`, which must be in the module's text or in `also`.
     fn function(
         &self,
+        checker: &mut Checker<'_>,
         point: Option<EntryPoint>,
-        role: &str,
-        areas: &[Area],
-        image: &Image<'_>,
+        what: &'static str,
+        also: Area,
     ) -> Result<Option<u64>> {
         let Some(EntryPoint { symbol, addend }) = point else {
             return Ok(None);
         };
-        let address = self
-            .address(symbol)
-            .map(|at| at.wrapping_add_signed(addend));
-        match address.and_then(|address| image.locate(address)) {
-            Some((area, _)) if areas.contains(&area) => Ok(address),
-            _ => Err(fault!(
-                BAD_SYMBOL,
-                "the {role} function is not in code that is there when it is called"
-            )),
-        }
+        let address = self.address(symbol).unwrap_or(NOT_LOADED);
+        let address = address.wrapping_add_signed(addend);
+        let area = checker.locate(address).map(|(area, _)| area);
+        ensure!(
+            area == Some(Area::Text) || area == Some(also),
+            BAD_SYMBOL,
+            "{what} is not in code that is there when it is called"
+        );
+        let symbols = self.object.symbols.entries;
+        let starts_here = |number: usize| {
+            self.address(number) == Some(address)
+                && symbols.get(number).is_some_and(|s| s.kind() == STT_FUNC)
+        };
+        ensure!(
+            starts_here(symbol) || (0..symbols.len()).any(starts_here),
+            BAD_SYMBOL,
+            "{what} is at {}, where no function starts",
+            checker.place(address)
+        );
+        let checked = checker.entry_point(what, address);
+        checked.map_err(|flaw| checker.fault(format_args!(""), flaw))?;
+        Ok(Some(address))
     }
 }
 

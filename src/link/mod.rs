@@ -24,6 +24,7 @@
     clippy::unwrap_used
 )]
 
+mod abi;
 pub mod arch;
 pub mod btf;
 pub mod buffer;
@@ -41,6 +42,7 @@ mod relocate;
 mod running;
 pub mod signature;
 pub mod stream;
+pub mod tables;
 pub mod target;
 pub mod text;
 

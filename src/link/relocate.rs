@@ -4,11 +4,11 @@
 
 use crate::link::arch::{Formula, Width};
 use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
-use crate::link::elf::Section;
+use crate::link::elf::{Home, Section};
 use crate::link::fault::{ensure, fault, Fault, Report, Result};
 use crate::link::image::Span;
 use crate::link::text::written;
-use crate::link::{Image, Layout, Object, Target};
+use crate::link::{Area, Image, Layout, Object, Target};
 use core::fmt::Display;
 
 /// Stands for the address of a symbol whose section is not loaded. No real address is like it.
@@ -65,6 +65,14 @@ fn tables<'o, 'a>(
                     BAD_RELOCATION,
                     "section {table} holds relocations without addends"
                 );
+                ensure!(
+                    section.header.sh_type != SHT_RELA,
+                    BAD_RELOCATION,
+                    "section {table} would change the relocations in {section}"
+                );
+                if table.header.has(SHF_RELA_LIVEPATCH) {
+                    check_livepatch(object, layout, table)?;
+                }
                 Ok(Table {
                     object,
                     formulas,
@@ -75,6 +83,32 @@ fn tables<'o, 'a>(
                 })
             })
         })
+}
+
+/// The livepatch core reads such a `table` from the module's memory, whenever its object is loaded.
+fn check_livepatch(object: &Object<'_>, layout: &Layout<'_>, table: Section<'_>) -> Result {
+    ensure!(
+        object.info.livepatch && table.name_starts_with(b".klp.rela."),
+        BAD_RELOCATION,
+        "section {table} is marked for a live patch, and is not the .klp.rela.* of one"
+    );
+    let area = layout.input_span(table.index).map(|span| span.area);
+    ensure!(
+        matches!(area, Some(Area::Rodata | Area::Data)),
+        BAD_RELOCATION,
+        "section {table} is not in data that the module keeps"
+    );
+    for (step, rela) in table.entries::<Rela>()?.iter().enumerate() {
+        object.target.pace(step)?;
+        let symbol = object.symbols.get(index(rela.r_sym.get()));
+        ensure!(
+            symbol.is_some_and(|(_, home)| home == Home::Livepatch),
+            BAD_RELOCATION,
+            "section {table} refers to {}, which is no livepatch symbol",
+            object.referent(rela)
+        );
+    }
+    Ok(())
 }
 
 impl Table<'_, '_> {

@@ -3,66 +3,9 @@
 //! What the linker must know about the kernel that it links for.
 
 use crate::link::arch::Arch;
-use crate::link::btf::{Btf, Field};
-use crate::link::fault::{ensure, fault, Result};
+use crate::link::fault::{fault, Result};
 
-/// Declares [`Abi`], with one member for each struct of the kernel's that the linker reads or
-/// writes. A struct that this kernel does not have, or a field, has size 0.
-macro_rules! abi {
-    ($($name:ident as $layout:ident { $($field:ident = $member:literal),* $(,)? })+) => {
-        $(
-            #[doc = concat!("The layout of `struct ", stringify!($name), "`.")]
-            #[derive(Clone, Copy, Debug, Default)]
-            pub struct $layout {
-                /// The size of the struct.
-                pub size: usize,
-                $(#[doc = concat!("Its `", $member, "`.")] pub $field: Field,)*
-            }
-        )+
-
-        /// The layouts of the kernel's structs.
-        #[derive(Clone, Copy, Debug, Default)]
-        pub struct Abi {
-            $(#[doc = concat!("`struct ", stringify!($name), "`.")] pub $name: $layout,)+
-        }
-
-        impl Abi {
-            fn read(btf: &Btf<'_>) -> Self {
-                Self {
-                    $($name: $layout {
-                        size: btf.size_of(stringify!($name)).unwrap_or_default(),
-                        $($field: btf.field(stringify!($name), $member).unwrap_or_default(),)*
-                    },)+
-                }
-            }
-        }
-    };
-}
-
-abi! {
-    module as ModuleAbi { name = "name", init = "init", exit = "exit" }
-    mod_kallsyms as KallsymsAbi {}
-    kernel_symbol as ExportAbi {
-        value = "value_offset",
-        name = "name_offset",
-        namespace = "namespace_offset",
-    }
-    modversion_info as VersionAbi { crc = "crc", name = "name" }
-    orc_entry as OrcAbi { kind = "type" }
-}
-
-impl Abi {
-    /// Reads the layouts from the kernel's own description of them.
-    pub fn from_btf(btf: &Btf<'_>) -> Result<Self> {
-        let abi = Self::read(btf);
-        ensure!(
-            abi.module.exit.bits > 0 && abi.kernel_symbol.value.bits > 0,
-            BAD_BTF,
-            "the kernel's BTF describes no modules that can be unloaded and have relative exports"
-        );
-        Ok(abi)
-    }
-}
+pub use crate::link::abi::*;
 
 /// The kernel's options that change how a module is linked.
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,6 +7,7 @@ mod x86_64;
 pub use x86_64::X86_64;
 
 use crate::link::fault::Result;
+use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Image, Layout, Target};
 
 /// The values that a relocation's field can hold.
@@ -59,6 +60,24 @@ pub trait Arch: Sync {
 
     /// Whether an assembler leaves this undefined symbol in objects that do not use it.
     fn is_stray_import(&self, name: &[u8]) -> bool;
+
+    /// The tables that only this machine has.
+    fn tables(&self) -> &'static [Table];
+
+    /// Whether a CPU that tracks indirect branches lets one land on `code`.
+    fn is_landing_pad(&self, code: &[u8]) -> bool;
+
+    /// Checks and claims the instruction at `site`, which ftrace patches.
+    fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked;
+
+    /// Checks and claims a jump label's `site`, and returns whether it jumps to `target` as it is.
+    fn check_jump_site(&self, checker: &mut Checker<'_>, site: u64, target: u64) -> Checked<bool>;
+
+    /// Checks and claims a static call's `site`.
+    fn check_call_site(&self, checker: &mut Checker<'_>, site: u64, is_tail: bool) -> Checked;
+
+    /// Whether `code` begins with a static call's trampoline.
+    fn is_trampoline(&self, code: &[u8]) -> bool;
 
     /// Does what the linker does for this machine alone, once all tables are checked.
     fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result;

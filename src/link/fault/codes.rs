@@ -130,6 +130,11 @@ codes! {
         "compile with Kbuild's own flags: -mcmodel=kernel, without -fPIC or -fPIE";
     RELOCATION_OVERFLOW = "relocation-overflow", ENOEXEC,
         "compile with -mcmodel=kernel, as Kbuild does";
+    BAD_TABLE = "bad-table", ENOEXEC,
+        "build the module again, with Kbuild, against this very kernel; if the fault stays, \
+        correct the source of that entry";
+    NO_ENDBR = "no-endbr", ENOEXEC,
+        "this CPU enforces IBT: compile with -fcf-protection=branch, as this kernel's Kbuild does";
     MODULE_AREA_FULL = "module-area-full", ENOMEM,
         "allocate large buffers at run time with kvmalloc or alloc_percpu, or unload other modules";
 

@@ -115,7 +115,8 @@ impl<'a> Layout<'a> {
                     "section {name} is writable and executable"
                 ));
             }
-            let area = rules::area(output.name, output.flags, object.target.config);
+            let has_bytes = || sections(object, &inputs, output).any(|s| s.header.sh_size != 0);
+            let area = rules::area(output.name, output.flags, object.target.config, has_bytes);
             let is_struct = output.name == THIS_MODULE_SECTION;
             output.align = output.align.max(if is_struct { MODULE_ALIGN } else { 1 });
             output.span = cursors.take(area, output.span.size, output.align, output.name)?;

@@ -46,7 +46,7 @@ pub(super) fn destination<'a>(name: &'a [u8], object: &Object<'_>) -> Option<(&'
 }
 
 /// The area of the output `name` with these `SHF_*` `flags`.
-pub(super) fn area(name: &[u8], flags: u64, config: Config) -> Area {
+pub(super) fn area(name: &[u8], flags: u64, config: Config, has_bytes: impl Fn() -> bool) -> Area {
     let (text, rodata, data) = if name.starts_with(b".init") {
         (Area::InitText, Area::InitRodata, Area::InitData)
     } else if flags & SHF_RO_AFTER_INIT != 0 || RO_AFTER_INIT.contains(&name) {
@@ -56,7 +56,8 @@ pub(super) fn area(name: &[u8], flags: u64, config: Config) -> Area {
     };
     match name {
         PERCPU_SECTION => Area::PerCpu,
-        TAGS_SECTION if config.allocation_tags => Area::Tags,
+        // The kernel takes a section at address 0 for a missing one.
+        TAGS_SECTION if config.allocation_tags && has_bytes() => Area::Tags,
         _ if flags & SHF_EXECINSTR != 0 => text,
         _ if flags & SHF_WRITE == 0 => rodata,
         _ => data,

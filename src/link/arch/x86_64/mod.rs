@@ -2,11 +2,15 @@
 
 //! x86-64, as its psABI defines it.
 
+mod alternatives;
+mod decode;
 mod orc;
+mod sites;
 
 use super::{Arch, Formula, Width};
 use crate::link::elf::format::index;
 use crate::link::fault::Result;
+use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Image, Layout, Target};
 
 /// The x86-64 architecture.
@@ -73,6 +77,30 @@ impl Arch for X86_64 {
 
     fn is_stray_import(&self, name: &[u8]) -> bool {
         name == b"_GLOBAL_OFFSET_TABLE_"
+    }
+
+    fn tables(&self) -> &'static [Table] {
+        sites::TABLES
+    }
+
+    fn is_landing_pad(&self, code: &[u8]) -> bool {
+        code.starts_with(sites::ENDBR64)
+    }
+
+    fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked {
+        sites::trace(checker, site)
+    }
+
+    fn check_jump_site(&self, checker: &mut Checker<'_>, site: u64, target: u64) -> Checked<bool> {
+        sites::jump_label(checker, site, target)
+    }
+
+    fn check_call_site(&self, checker: &mut Checker<'_>, site: u64, is_tail: bool) -> Checked {
+        sites::static_call(checker, site, is_tail)
+    }
+
+    fn is_trampoline(&self, code: &[u8]) -> bool {
+        sites::is_trampoline(code)
     }
 
     fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
