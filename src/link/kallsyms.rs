@@ -219,7 +219,7 @@ fn tag_bounds(
     object: &Object<'_>,
     outputs: &[Output<'_>],
 ) -> Result<Buffer<(&'static [u8], Span)>> {
-    if !object.is_bare() || object.target.abi.alloc_tag.size == 0 {
+    if !object.is_bare() || !object.target.config.allocation_tags {
         return Ok(Buffer::new());
     }
     // It wants them even where there are no tags.

@@ -4,59 +4,15 @@
 
 use super::claims::{clash, Claim, Marks, Sharing};
 use super::services::DEBUG_SITES;
-use super::{Place, Record};
+use super::{require, Checked, Flaw, Place, Record};
 use crate::link::buffer::Buffer;
-use crate::link::elf::format::{index, SHF_RELA_LIVEPATCH};
-use crate::link::fault::{codes, fault, Code, Fault, Result};
+use crate::link::elf::format::index;
+use crate::link::fault::{fault, Result};
 use crate::link::image::{PerArea, Span};
 use crate::link::imports::{Binding, Bindings};
 use crate::link::limits::MAX_ALL_NAMES;
 use crate::link::target::Abi;
-use crate::link::text::{written, Escaped, SymbolName};
 use crate::link::{Area, Image, Layout, Object, Running, Target};
-use core::fmt::{Arguments, Display};
-
-/// How far into an imported object a table may point: to a member, or an element of an array.
-const MAX_INTO_IMPORT: u64 = 1 << 20;
-
-/// What is wrong with an address in a table. Unlike a fault, it costs nothing to make.
-#[derive(Clone, Copy)]
-pub struct Flaw {
-    code: &'static Code,
-    what: &'static str,
-    address: u64,
-    problem: &'static str,
-}
-
-/// The result of a check.
-pub type Checked<T = ()> = core::result::Result<T, Flaw>;
-
-impl Flaw {
-    /// "`what`, at `address`, `problem`".
-    pub fn new(what: &'static str, address: u64, problem: &'static str) -> Self {
-        Self {
-            code: &codes::BAD_TABLE,
-            what,
-            address,
-            problem,
-        }
-    }
-
-    pub(super) fn with_code(self, code: &'static Code) -> Self {
-        Self { code, ..self }
-    }
-}
-
-/// Returns a [`Flaw`] from the enclosing function unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $what:expr, $address:expr, $problem:expr $(, $code:ident)?) => {
-        if !$condition {
-            return Err($crate::link::tables::Flaw::new($what, $address, $problem)
-                $(.with_code(&$crate::link::fault::codes::$code))?);
-        }
-    };
-}
-pub(crate) use require;
 
 /// A relocated module, and the uses of its bytes that have been seen so far.
 pub struct Checker<'c> {
@@ -77,7 +33,7 @@ pub struct Checker<'c> {
     /// For each area, the offset after its last NUL that is in no table.
     string_ends: PerArea<usize>,
     /// Sorted by address.
-    imports: Buffer<Binding>,
+    pub(super) imports: Buffer<Binding>,
     claims: Buffer<Claim>,
     /// The code that the kernel patches, apart from that in `replaced`.
     patched: Marks,
@@ -154,6 +110,11 @@ impl<'c> Checker<'c> {
             require!(goes_on, what, address, KILLED, INTERRUPTED);
         }
         Ok(())
+    }
+
+    /// The bytes of `area`.
+    pub fn area(&self, area: Area) -> Record<'c> {
+        self.areas[area]
     }
 
     /// The bytes of `span`.
@@ -307,84 +268,6 @@ impl<'c> Checker<'c> {
     pub(super) fn is_constant_string(&self, address: u64) -> bool {
         index(address.wrapping_sub(self.areas[Area::Rodata].address))
             < self.string_ends[Area::Rodata]
-    }
-
-    /// The names of the imports at `address`, each with the rest of the string table.
-    #[inline]
-    pub fn imports_at(&self, address: u64) -> impl Iterator<Item = &'c [u8]> + '_ {
-        let start = self.imports.partition_point(|i| i.address < address);
-        let onwards = self.imports.get(start..).unwrap_or_default().iter();
-        let symbols = &self.object.symbols;
-        onwards
-            .take_while(move |import| import.address == address)
-            .filter_map(|import| symbols.entries.get(import.symbol))
-            .map(|symbol| symbols.names.tail(symbol.st_name.get()))
-    }
-
-    /// Whether an import at `address` has a name that begins with `prefix`, which may end in a NUL.
-    #[inline]
-    pub fn imports(&self, address: u64, prefix: &[u8]) -> bool {
-        self.imports_at(address).any(|n| n.starts_with(prefix))
-    }
-
-    fn import_around(&self, address: u64) -> Option<&Binding> {
-        let after = self.imports.partition_point(|i| i.address <= address);
-        let import = self.imports.get(after.checked_sub(1)?)?;
-        (address - import.address < MAX_INTO_IMPORT && self.locate(address).is_none())
-            .then_some(import)
-    }
-
-    /// Whether `address` is in something that the module was linked to.
-    pub fn is_foreign(&self, address: u64) -> bool {
-        // A live patch reaches into the kernel without imports.
-        let is_reached = self.object.info.livepatch && self.locate(address).is_none();
-        self.import_around(address).is_some() || is_reached && address != 0
-    }
-
-    /// Whether `address` is in foreign data that can be read.
-    pub fn is_foreign_data(&self, address: u64) -> bool {
-        let is_data = |k: &dyn Running| !k.is_text(address) && k.word(address).is_some();
-        self.is_foreign(address) && self.kernel.is_none_or(is_data)
-    }
-
-    /// Whether `span` is incomplete, because only a running kernel can relocate a live patch.
-    pub(super) fn awaits_relocation(&self, span: Span) -> bool {
-        self.kernel.is_none()
-            && self.object.info.livepatch
-            && self.object.elf.relocations().any(|(table, section)| {
-                let part = self.layout.input_span(section.index);
-                table.header.has(SHF_RELA_LIVEPATCH)
-                    && part.is_some_and(|p| p.area == span.area && span.range().contains(&p.offset))
-            })
-    }
-
-    /// An address for people, which does not give away where the kernel is.
-    pub(crate) fn place(&self, address: u64) -> impl Display + use<'_, 'c> {
-        written(move |f| {
-            let own = self.layout.outputs().iter().find_map(|output| {
-                Some((output.name, self.whole(output.span).offset_of(address)?))
-            });
-            let import = self.import_around(address).and_then(|import| {
-                let (symbol, _) = self.object.symbols.get(import.symbol)?;
-                Some((self.object.symbols.name(symbol), address - import.address))
-            });
-            match (own, import) {
-                (Some((name, offset)), _) => write!(f, "{}+{offset:#x}", Escaped(name)),
-                (_, Some((name, 0))) => SymbolName(name).fmt(f),
-                (_, Some((name, offset))) => write!(f, "{}+{offset:#x}", SymbolName(name)),
-                _ if address == 0 => f.write_str("NULL"),
-                _ => f.write_str("an address in no section"),
-            }
-        })
-    }
-
-    /// A flaw as a fault whose facts begin with `context`.
-    pub(crate) fn fault(&self, context: Arguments<'_>, flaw: Flaw) -> Fault {
-        let (what, place, problem) = (flaw.what, self.place(flaw.address), flaw.problem);
-        Fault::new(
-            flaw.code,
-            format_args!("{context}{what}, at {place}, {problem}"),
-        )
     }
 }
 

@@ -58,7 +58,7 @@ impl Marks {
     }
 
     /// Whether none of the `bytes` was marked. With `mark`, they all are afterwards.
-    #[inline]
+    #[inline(always)]
     pub(super) fn are_clear(&mut self, mut bytes: Range<usize>, mark: bool) -> bool {
         while !bytes.is_empty() {
             let shift = bytes.start % Self::BITS;

@@ -8,15 +8,18 @@ mod checker;
 mod claims;
 mod code;
 mod exports;
+mod flaw;
+mod foreign;
 mod members;
 mod parameters;
 mod services;
 mod tracing;
 
-pub use checker::{Checked, Checker, Flaw, SITE};
+pub use checker::{Checker, SITE};
+pub use flaw::{Checked, Flaw};
 pub use members::Record;
 
-pub(crate) use checker::require;
+pub(crate) use flaw::require;
 
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::SHT_NOTE;

@@ -92,7 +92,7 @@ pub(super) fn allocation_tag<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -
 /// The kernel takes whatever lies between two symbols for the module's allocation tags.
 pub(super) fn check_tag_bounds(checker: &Checker<'_>) -> Result {
     let (symbols, layout) = (&checker.object.symbols, checker.layout);
-    if checker.abi.alloc_tag.size == 0 {
+    if !checker.object.target.config.allocation_tags {
         return Ok(());
     }
     let tags = layout.span(TAGS_SECTION);

@@ -10,6 +10,7 @@ pub(super) const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 const NOP5: &[u8] = &[0x0f, 0x1f, 0x44, 0x00, 0x00];
 /// The `ud1` that follows the jump in a static call's trampoline.
 const TRAMPOLINE_MARK: &[u8] = &[0x0f, 0xb9, 0xcc];
+const TRACE_HOOK: &[u8] = b"__fentry__\0";
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
@@ -24,8 +25,8 @@ pub(super) static TABLES: &[Table] = tables! {
     b".altinstructions", Readable, |abi| abi.alt_instr.size, all alternatives::check;
     b".cfi_sites", Readable, |_| OFFSET, each cfi_preamble;
     b".retpoline_sites", Readable, |_| OFFSET, each retpoline;
-    b".return_sites", Readable, |_| OFFSET, each return_thunk;
-    b".call_sites", Readable, |_| OFFSET, each direct_call;
+    b".return_sites", Readable, |_| OFFSET, all returns;
+    b".call_sites", Readable, |_| OFFSET, all calls;
     b".ibt_endbr_seal", Readable, |_| OFFSET, each seal;
     b".orc_unwind_ip", Readable, |_| OFFSET, each unwind_address;
 };
@@ -77,33 +78,40 @@ fn retpoline<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
     checker.patch_first(site, branch.len)
 }
 
-fn return_thunk<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
-    let site = entry.pointer();
-    let code = checker.code(SITE, site)?;
-    let jump = match code {
-        [JUMP, ..] => Branch::new(site, code, 1),
-        [CS_PREFIX, JUMP, ..] => Branch::new(site, code, 2),
-        _ if is_trampoline(code) => return checker.patch_first(site, BRANCH_LEN),
-        _ => None,
-    };
-    let jump = jump.filter(|jump| checker.imports(jump.destination, b"__x86_return_thunk\0"));
-    let jump = jump.ok_or(Flaw::new(SITE, site, "is not a jump to the return thunk"))?;
-    checker.patch_first(site, jump.len)
+fn returns<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
+    let thunk = checker.import(b"__x86_return_thunk\0");
+    checker.each(table, size, |checker, entry| {
+        let site = entry.pointer();
+        let code = checker.code(SITE, site)?;
+        let jump = match code {
+            [JUMP, ..] => Branch::new(site, code, 1),
+            [CS_PREFIX, JUMP, ..] => Branch::new(site, code, 2),
+            _ if is_trampoline(code) => return checker.patch_first(site, BRANCH_LEN),
+            _ => None,
+        };
+        let jump = jump.filter(|jump| Some(jump.destination) == thunk);
+        let jump = jump.ok_or(Flaw::new(SITE, site, "is not a jump to the return thunk"))?;
+        checker.patch_first(site, jump.len)
+    })
 }
 
-fn direct_call<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
-    let site = entry.pointer();
-    let call = Branch::with_opcode(site, checker.code(SITE, site)?, CALL);
-    let callee = call
-        .ok_or(Flaw::new(SITE, site, "is not a call"))?
-        .destination;
-    let has_no_room = matches!(checker.locate(callee), Some((Area::Text, ..ACCOUNTING_LEN)));
-    require!(!has_no_room, "the callee", callee, "has no padding");
-    // The kernel leaves these to ftrace.
-    if checker.imports(callee, b"__fentry__\0") {
-        return Ok(());
-    }
-    checker.patch_first(site, BRANCH_LEN)
+fn calls<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
+    let hook = checker.import(TRACE_HOOK);
+    let first_bytes = checker.area(Area::Text).part(0..ACCOUNTING_LEN);
+    checker.each(table, size, |checker, entry| {
+        let site = entry.pointer();
+        let call = Branch::with_opcode(site, checker.code(SITE, site)?, CALL);
+        let callee = call
+            .ok_or(Flaw::new(SITE, site, "is not a call"))?
+            .destination;
+        let has_room = first_bytes.offset_of(callee).is_none();
+        require!(has_room, "the callee", callee, "has no padding");
+        // The kernel leaves these to ftrace.
+        if Some(callee) == hook {
+            return Ok(());
+        }
+        checker.patch_first(site, BRANCH_LEN)
+    })
 }
 
 fn seal<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
@@ -145,7 +153,7 @@ pub(super) fn trace(checker: &mut Checker<'_>, site: u64) -> Checked {
         require!(code.starts_with(NOP5), SITE, site, "is not a NOP");
     } else {
         let call = Branch::with_opcode(site, code, CALL);
-        let is_hook = call.is_some_and(|call| checker.imports(call.destination, b"__fentry__\0"));
+        let is_hook = call.is_some_and(|call| checker.imports(call.destination, TRACE_HOOK));
         require!(is_hook, SITE, site, "is not a call of __fentry__");
     }
     checker.patch(site, BRANCH_LEN)
