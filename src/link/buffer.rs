@@ -17,6 +17,14 @@ mod storage {
     pub(super) fn push_reserved<T>(items: &mut Vec<T>, item: T) -> bool {
         items.push_within_capacity(item).is_ok()
     }
+
+    pub(super) fn append_reserved<T: Clone>(items: &mut Vec<T>, more: &[T]) -> bool {
+        items.extend_from_slice(more, GFP_KERNEL).is_ok()
+    }
+
+    pub(super) fn resize_reserved<T: Clone>(items: &mut Vec<T>, len: usize, item: T) -> bool {
+        items.resize(len, item, GFP_KERNEL).is_ok()
+    }
 }
 
 #[cfg(not(MODULE))]
@@ -29,6 +37,16 @@ mod storage {
 
     pub(super) fn push_reserved<T>(items: &mut Vec<T>, item: T) -> bool {
         items.push(item);
+        true
+    }
+
+    pub(super) fn append_reserved<T: Clone>(items: &mut Vec<T>, more: &[T]) -> bool {
+        items.extend_from_slice(more);
+        true
+    }
+
+    pub(super) fn resize_reserved<T: Clone>(items: &mut Vec<T>, len: usize, item: T) -> bool {
+        items.resize(len, item);
         true
     }
 }
@@ -65,9 +83,7 @@ impl<T> Buffer<T> {
         if self.0.len() == self.0.capacity() {
             self.reserve(FIRST_CAPACITY)?;
         }
-        storage::push_reserved(&mut self.0, item)
-            .then_some(())
-            .ok_or_else(Fault::out_of_memory)
+        fitted(storage::push_reserved(&mut self.0, item))
     }
 
     /// Appends all the `items`.
@@ -83,17 +99,35 @@ impl<T> Buffer<T> {
     }
 
     fn reserve(&mut self, more: usize) -> Result {
-        storage::reserve(&mut self.0, more)
-            .then_some(())
-            .ok_or_else(Fault::out_of_memory)
+        fitted(storage::reserve(&mut self.0, more))
     }
 }
 
 impl<T: Clone> Buffer<T> {
     /// A buffer of `len` copies of `item`.
     pub fn filled(item: T, len: usize) -> Result<Self> {
-        Self::collect(core::iter::repeat_n(item, len))
+        let mut buffer = Self::with_capacity(len)?;
+        fitted(storage::resize_reserved(&mut buffer.0, len, item))?;
+        Ok(buffer)
     }
+
+    /// A buffer that is a copy of `items`.
+    pub fn copied(items: &[T]) -> Result<Self> {
+        let mut buffer = Self::new();
+        buffer.extend_from_slice(items)?;
+        Ok(buffer)
+    }
+
+    /// Appends a copy of `items`.
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result {
+        self.reserve(items.len())?;
+        fitted(storage::append_reserved(&mut self.0, items))
+    }
+}
+
+#[inline]
+fn fitted(did_fit: bool) -> Result {
+    did_fit.then_some(()).ok_or_else(Fault::out_of_memory)
 }
 
 impl<T> Default for Buffer<T> {

@@ -41,6 +41,7 @@ pub mod object;
 mod relocate;
 mod running;
 pub mod signature;
+pub mod sort;
 pub mod stream;
 pub mod tables;
 pub mod target;

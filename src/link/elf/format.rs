@@ -4,7 +4,7 @@
 //!
 //! They have no alignment, because an object can start at any byte of a stream.
 
-#![expect(missing_docs, reason = "the names are the gABI's")]
+#![allow(missing_docs, reason = "the names are the gABI's")]
 
 use zerocopy::little_endian::{I64, U16, U32, U64};
 use zerocopy_derive::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};

@@ -17,7 +17,7 @@ pub type Result<T = ()> = core::result::Result<T, Fault>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Errno(pub i32);
 
-#[expect(missing_docs, reason = "errno(3) describes them")]
+#[allow(missing_docs, reason = "errno(3) describes them")]
 impl Errno {
     pub const EPERM: Self = Self(1);
     pub const ENOENT: Self = Self(2);

@@ -5,6 +5,7 @@
 use super::{Exports, PRIVATE};
 use crate::link::fault::{fault, Errno, Fault, Report, Result};
 use crate::link::names::Nearest;
+use crate::link::sort::{sort, sort_by_key};
 use crate::link::text::{written, Escaped, List, SymbolName};
 use crate::link::Object;
 use core::fmt::Display;
@@ -74,7 +75,9 @@ pub(super) fn report(
             problem.cause = Cause::NotExported;
         }
     }
-    problems.sort_unstable_by_key(|&problem| (problem.cause.errno() != errno, problem));
+    sort_by_key(problems, |&problem| {
+        (problem.cause.errno() != errno, problem)
+    })?;
     for group in problems.chunk_by(|one, other| one.cause == other.cause) {
         object.target.checkpoint()?;
         if let Some(first) = group.first() {
@@ -164,11 +167,12 @@ fn with_suggestion<'s>(name: &'s [u8], exports: Option<&'s dyn Exports>) -> impl
 }
 
 /// Reports exports that are `taken`, each given with its owner first.
-pub(super) fn duplicates(taken: &mut [(&[u8], &[u8])], report: &mut Report) {
-    taken.sort_unstable();
+pub(super) fn duplicates(taken: &mut [(&[u8], &[u8])], report: &mut Report) -> Result {
+    sort(taken)?;
     for group in taken.chunk_by(|one, other| one.0 == other.0) {
         let owner = Escaped(group.first().map_or(b"", |&(owner, _)| owner));
         let names = List(group.iter().map(|&(_, name)| SymbolName(name)));
         report.add(fault!(DUPLICATE_EXPORT, "{owner} already exports {names}"));
     }
+    Ok(())
 }

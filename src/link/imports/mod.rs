@@ -10,6 +10,7 @@ use crate::link::elf::Home;
 use crate::link::fault::{ensure, fault, Report, Result};
 use crate::link::limits::MAX_LINKAGE;
 use crate::link::object::{exports, Name};
+use crate::link::sort::sort;
 use crate::link::text::{Escaped, SymbolName};
 use crate::link::Object;
 use explain::{Cause, Problem};
@@ -52,8 +53,8 @@ impl<'e> Export<'e> {
 
 /// Who exports which name. Only [`Self::find`] is used for a file that links.
 pub trait Exports {
-    /// The export called `name`. It is likely to be from the kernel or one of the providers `near`.
-    fn find(&self, name: &[u8], near: &[usize]) -> Option<Export<'_>>;
+    /// The export called `name`.
+    fn find(&self, name: &[u8]) -> Option<Export<'_>>;
 
     /// Visits the name of every export.
     fn for_each_name<'s>(&'s self, visit: &mut dyn FnMut(&'s [u8]));
@@ -114,7 +115,7 @@ impl Imports {
             first_proprietary: None,
             problems: Buffer::new(),
         };
-        resolver.namespaces.sort_unstable();
+        sort(&mut resolver.namespaces)?;
         resolver.check_declarations(report)?;
         resolver.bind_all(report)?;
         explain::report(object, exports, &mut resolver.problems, report)?;
@@ -131,12 +132,12 @@ pub fn check_unique<'n>(
 ) -> Result {
     let mut taken = Buffer::new();
     for name in names {
-        let owner = exports.find(name, &[]).map(|export| export.owner());
+        let owner = exports.find(name).map(|export| export.owner());
         if let Some(owner) = owner.filter(|&owner| replaced.is_none_or(|r| r.as_bytes() != owner)) {
             taken.push((owner, name))?;
         }
     }
-    explain::duplicates(&mut taken, report);
+    explain::duplicates(&mut taken, report)?;
     report.verdict()
 }
 
@@ -169,7 +170,7 @@ impl<'r> Resolver<'r, '_> {
         // This export stands for the structs that every module shares with the kernel.
         let crc = self
             .exports
-            .find(b"module_layout", &[])
+            .find(b"module_layout")
             .and_then(|export| export.crc);
         if !self.accepts_version(b"module_layout", crc) {
             report.add(fault!(
@@ -231,7 +232,7 @@ impl<'r> Resolver<'r, '_> {
         name: &'r [u8],
         report: &mut Report,
     ) -> Result<Option<Cause<'r>>> {
-        let Some(export) = self.exports.find(name, &self.imports.providers) else {
+        let Some(export) = self.exports.find(name) else {
             return Ok(Some(Cause::Unknown));
         };
         if let Some(cause) = self.licence_bars(name, &export) {

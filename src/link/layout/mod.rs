@@ -15,6 +15,7 @@ use crate::link::image::{PerArea, Span};
 use crate::link::kallsyms::Kallsyms;
 use crate::link::limits::{MAX_ALL_NAMES, MAX_IMAGE};
 use crate::link::object::{exports, THIS_MODULE_SECTION};
+use crate::link::sort::{sort, sort_by_key};
 use crate::link::text::Escaped;
 use crate::link::{Area, Object};
 use core::ops::Range;
@@ -219,7 +220,7 @@ fn inputs<'a>(object: &Object<'a>) -> Result<Buffer<Input<'a>>> {
             })?;
         }
     }
-    inputs.sort_unstable();
+    sort(&mut inputs)?;
     Ok(inputs)
 }
 
@@ -229,16 +230,16 @@ fn join<'a>(object: &Object<'a>, inputs: &[Input<'a>]) -> Result<Buffer<Output<'
     let mut start = 0;
     for group in inputs.chunk_by(|one, other| one.output == other.output) {
         if let Some(first) = group.first() {
-            ranges.push((first.index, first.output.1, start..start + group.len()))?;
+            ranges.push((first.index, first.output.1, start, group.len()))?;
         }
         start += group.len();
     }
-    ranges.sort_unstable_by_key(|&(index, ..)| index);
+    sort_by_key(&mut ranges, |&(index, ..)| index)?;
 
     let mut outputs = Buffer::with_capacity(ranges.len())?;
-    for (_, name, range) in ranges.iter() {
+    for &(_, name, start, len) in ranges.iter() {
         let mut output = Output::new(name, SHT_NOBITS, 0, 1, 0);
-        output.inputs = range.clone();
+        output.inputs = start..start + len;
         for section in sections(object, inputs, &output) {
             let kind = section.header.sh_type.get();
             if output.kind == SHT_NOBITS || output.kind == SHT_NOTE && kind != SHT_NOBITS {

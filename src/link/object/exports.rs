@@ -7,6 +7,7 @@ use crate::link::elf::format::{index, Rela, STB_LOCAL};
 use crate::link::elf::{Elf, Home, Symbols};
 use crate::link::fault::{ensure, fault, Result};
 use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
+use crate::link::sort::sort_by_key;
 use crate::link::text::SymbolName;
 use crate::link::{Image, Layout, Target};
 
@@ -24,6 +25,7 @@ pub const STRINGS: &[u8] = b"__ksymtab_strings";
 pub const GPL_ONLY: u8 = 1;
 
 /// One `EXPORT_SYMBOL`.
+#[derive(Clone, Copy)]
 pub struct OwnExport<'a> {
     /// The name.
     pub name: &'a [u8],
@@ -58,7 +60,7 @@ pub(super) fn parse<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<O
             start = pointer.saturating_add(size_of::<u64>());
         }
     }
-    exports.sort_unstable_by_key(|export| export.name);
+    sort_by_key(&mut exports, |export| export.name)?;
     for (export, next) in exports.iter().zip(exports.iter().skip(1)) {
         ensure!(
             export.name != next.name,

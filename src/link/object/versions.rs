@@ -7,6 +7,7 @@ use crate::link::elf::format::SHF_ALLOC;
 use crate::link::elf::{Elf, Section};
 use crate::link::fault::{ensure, fault, Result};
 use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
+use crate::link::sort::sort;
 use crate::link::text::until_nul;
 use crate::link::Target;
 use zerocopy::little_endian::U32;
@@ -44,7 +45,7 @@ impl<'a> Versions<'a> {
                 ))
             }
         }
-        versions.entries.sort_unstable();
+        sort(&mut versions.entries)?;
         Ok(versions)
     }
 

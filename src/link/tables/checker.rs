@@ -11,6 +11,7 @@ use crate::link::fault::{fault, Result};
 use crate::link::image::{PerArea, Span};
 use crate::link::imports::{Binding, Bindings};
 use crate::link::limits::MAX_ALL_NAMES;
+use crate::link::sort::sort_by_key;
 use crate::link::target::Abi;
 use crate::link::{Area, Image, Layout, Object, Running, Target};
 
@@ -55,7 +56,7 @@ impl<'c> Checker<'c> {
         sizes[Area::Data] = layout.kallsyms.core.symbols.offset;
         sizes[Area::InitData] = layout.kallsyms.init.symbols.offset;
         let mut imports = Buffer::collect(bindings.imports.iter().copied())?;
-        imports.sort_unstable_by_key(|import| import.address);
+        sort_by_key(&mut imports, |import| import.address)?;
         let code_size = sizes[Area::Text] + sizes[Area::InitText];
         let mut checker = Self {
             object,
@@ -231,7 +232,8 @@ impl<'c> Checker<'c> {
     }
 
     pub(super) fn check_claims(&mut self) -> Result {
-        clash(&mut self.claims).map_or(Ok(()), |(one, other)| {
+        sort_by_key(&mut self.claims, |claim| claim.start)?;
+        clash(&self.claims).map_or(Ok(()), |(one, other)| {
             let place = self.place(other.start);
             let (one, other) = (one.what, other.what);
             Err(fault!(BAD_TABLE, "{place} is used as {one} and as {other}"))

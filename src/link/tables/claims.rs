@@ -27,9 +27,8 @@ pub(super) struct Claim {
     pub(super) sharing: Sharing,
 }
 
-/// The first two of the `claims` that exclude each other.
-pub(super) fn clash(claims: &mut [Claim]) -> Option<(Claim, Claim)> {
-    claims.sort_unstable_by_key(|claim| claim.start);
+/// The first two of the `claims`, which are sorted by their starts, that exclude each other.
+pub(super) fn clash(claims: &[Claim]) -> Option<(Claim, Claim)> {
     let (&(mut furthest), rest) = claims.split_first()?;
     for &claim in rest {
         let may_overlap = match claim.sharing {

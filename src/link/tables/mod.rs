@@ -28,6 +28,7 @@ use crate::link::image::Span;
 use crate::link::layout::{Output, TAGS_SECTION};
 use crate::link::limits::{MAX_LINKAGE, MAX_REGISTERED};
 use crate::link::object::exports as own_exports;
+use crate::link::sort::sort_by_key;
 use crate::link::target::Abi;
 use crate::link::text::Escaped;
 use crate::link::Area;
@@ -146,7 +147,7 @@ pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
         }
         report.record(check_note(output));
     }
-    present.sort_unstable_by_key(|&(rank, ..)| rank);
+    sort_by_key(&mut present, |&(rank, ..)| rank)?;
     for &(_, table, output) in present.iter() {
         report.record(check_table(checker, table, output));
     }

@@ -7,6 +7,7 @@ use super::{require, Checked, Checker, Flaw, Place, Record};
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::index;
 use crate::link::fault::codes;
+use crate::link::sort::sort;
 use crate::link::text::until_nul;
 use crate::link::Running;
 
@@ -82,7 +83,12 @@ pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usiz
         let kind = operations(checker, entry.at(abi.ops).pointer())?;
         argument(checker, kind, entry.at(abi.arg).pointer())
     })?;
-    files.sort_unstable();
+    let flaw = Flaw::new(
+        NAME,
+        table.address,
+        "could not be sorted for lack of memory",
+    );
+    sort(&mut files).map_err(|_| flaw.with_code(&codes::OUT_OF_MEMORY))?;
     for (&(previous, ..), &(name, entry, address)) in files.iter().zip(files.iter().skip(1)) {
         checker.entry = entry;
         require!(name != previous, NAME, address, "is another parameter's");

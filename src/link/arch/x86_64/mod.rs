@@ -104,6 +104,6 @@ impl Arch for X86_64 {
     }
 
     fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
-        orc::sort(target, layout, image)
+        orc::sort_tables(target, layout, image)
     }
 }

@@ -5,6 +5,7 @@
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::index;
 use crate::link::fault::{ensure, fault, Result};
+use crate::link::sort::sort;
 use crate::link::{Image, Layout, Target};
 use zerocopy::little_endian::I32;
 use zerocopy::FromBytes;
@@ -13,7 +14,11 @@ use zerocopy::FromBytes;
 const UNDEFINED: u64 = 0;
 
 /// Sorts `.orc_unwind_ip`, the self-relative addresses, and `.orc_unwind` along with it.
-pub(super) fn sort(target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
+pub(super) fn sort_tables(
+    target: &Target<'_>,
+    layout: &Layout<'_>,
+    image: &mut Image<'_>,
+) -> Result {
     let abi = target.abi.orc_entry;
     let tables = (layout.span(b".orc_unwind_ip"), layout.span(b".orc_unwind"));
     let (true, (Some(ip_span), Some(entry_span))) = (target.config.orc && abi.size > 0, tables)
@@ -29,7 +34,7 @@ pub(super) fn sort(target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'
         entry_span.size,
         abi.size
     );
-    let unsorted = Buffer::collect(image.bytes(entry_span)?.iter().copied())?;
+    let unsorted = Buffer::copied(image.bytes(entry_span)?)?;
     let ips = <[I32]>::mut_from_bytes(image.bytes_mut(ip_span)?).unwrap_or_default();
 
     // One integer orders an entry: by address, then a terminator before the entry that replaces it.
@@ -45,7 +50,7 @@ pub(super) fn sort(target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'
         keys.push((i64::from(address) << 32) | (i64::from(is_real) << 31) | i64::from(position))?;
     }
     target.checkpoint()?;
-    keys.sort_unstable();
+    sort(&mut keys)?;
 
     for ((ip, key), position) in ips.iter_mut().zip(keys.iter()).zip(0_i32..) {
         ip.set(((key >> 32) as i32).wrapping_sub(4 * position));

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The task that calls the device.
+
+use super::{bindings, services, Kernel};
+use kernel::task::Task;
+
+/// A table of file descriptors, which the threads of a process share. It is only ever compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileTable(pub(super) usize);
+
+impl FileTable {
+    /// That of the current task.
+    pub(crate) fn current() -> Self {
+        // SAFETY: The current task is valid, and only it changes this field.
+        Self(unsafe { (*Task::current_raw()).files }.addr())
+    }
+}
+
+/// Why the current task is closing a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Closing {
+    /// It asked to.
+    Explicit,
+    /// It is exiting with status 0, and has given up its memory and its files.
+    CleanExit,
+    /// It was killed, or is exiting with another status.
+    Failure,
+    /// It is in `execve`.
+    Exec,
+}
+
+impl Closing {
+    /// The reason for the close that the current task is in.
+    pub(super) fn current() -> Self {
+        let task = Task::current_raw();
+        // SAFETY: The current task is valid, and only it changes these fields while it runs.
+        let (flags, exit_code, in_execve) = unsafe {
+            (
+                (*task).flags,
+                (*task).exit_code,
+                bindings::rsloader_in_execve(),
+            )
+        };
+        match flags & bindings::PF_EXITING != 0 {
+            _ if in_execve => Self::Exec,
+            true if exit_code == 0 => Self::CleanExit,
+            false if !should_stop() => Self::Explicit,
+            _ => Self::Failure,
+        }
+    }
+}
+
+/// Yields the CPU if another task needs it, and returns whether this one has been killed.
+pub(crate) fn should_stop() -> bool {
+    // SAFETY: rsloader runs in process context, and takes no spinlock.
+    unsafe { bindings::rsloader_should_stop() }
+}
+
+/// Whether the current task has `CAP_SYS_MODULE` in the initial user namespace.
+pub(crate) fn may_load_modules() -> bool {
+    // SAFETY: The capability is a valid one.
+    unsafe { bindings::capable(bindings::CAP_SYS_MODULE as _) }
+}
+
+/// Whether the current task's seccomp filters, if it has any, allow every call of `init_module`.
+pub(crate) fn seccomp_allows_init_module() -> bool {
+    #[cfg(CONFIG_SECCOMP)]
+    {
+        // SAFETY: The current task is valid.
+        let seccomp = unsafe { &raw const (*Task::current_raw()).seccomp };
+        // SAFETY: Likewise. Another thread may be adding a filter, and it sets the mode last.
+        let mode = unsafe { (&raw const (*seccomp).mode).read_volatile() };
+        core::sync::atomic::fence(core::sync::atomic::Ordering::Acquire);
+
+        #[cfg(CONFIG_SECCOMP_FILTER)]
+        if mode == bindings::SECCOMP_MODE_FILTER as _ {
+            // SAFETY: As above.
+            let filter = unsafe { (&raw const (*seccomp).filter).read_volatile() };
+            let filter = filter.cast::<bindings::seccomp_filter>();
+            // The kernel has worked out which calls all the filters allow whatever their arguments.
+            // SAFETY: A task's filters live until it releases them as it exits, which leaves null,
+            // and their caches are constant.
+            let allowed = (!filter.is_null()).then(|| unsafe { &(*filter).cache.allow_native });
+            let call = bindings::__NR_init_module;
+            let word = allowed.and_then(|words| words.get((call / usize::BITS) as usize));
+            return word.is_some_and(|word| (word >> (call % usize::BITS)) & 1 != 0);
+        }
+        if mode != bindings::SECCOMP_MODE_DISABLED as _ {
+            return false;
+        }
+    }
+    true
+}
+
+impl Kernel {
+    /// Whether `kptr_restrict` lets the current task see the kernel's addresses.
+    pub(crate) fn shows_addresses(&self) -> bool {
+        // SAFETY: The current task's credentials are valid, and only it replaces them.
+        unsafe { services::kallsyms_show_value((*Task::current_raw()).cred) }
+    }
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory for whole files, and the cap on how much of it callers can make rsloader hold.
+
+use super::bindings;
+use crate::link::buffer::Buffer;
+use crate::link::fault::{ensure, Fault, Result};
+use crate::link::limits::MAX_IMAGE;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering};
+use kernel::page::PAGE_SIZE;
+
+/// The sum of all [`Charge`]s.
+static CHARGED: AtomicUsize = AtomicUsize::new(0);
+
+/// The bytes that can be allocated now without pushing anything out.
+pub(super) fn available_memory() -> usize {
+    // SAFETY: It only reads counters.
+    usize::try_from(unsafe { bindings::si_mem_available() }).unwrap_or(0) * PAGE_SIZE
+}
+
+/// One file's share of the cap, which is half of the machine's memory.
+#[derive(Default)]
+pub(super) struct Charge(usize);
+
+impl Charge {
+    /// Adds `more` bytes, which are about to be allocated.
+    pub(super) fn add(&mut self, more: usize) -> Result {
+        ensure!(
+            self.0.saturating_add(more) <= MAX_IMAGE.next_multiple_of(PAGE_SIZE),
+            TOO_LARGE,
+            "the file has more than the limit of {MAX_IMAGE} bytes"
+        );
+        self.0 += more;
+        let total = CHARGED.fetch_add(more, Ordering::Relaxed) + more;
+        // SAFETY: It only reads a counter.
+        let cap = unsafe { bindings::rsloader_total_pages() } / 2 * PAGE_SIZE;
+        ensure!(
+            total <= cap,
+            OUT_OF_MEMORY,
+            "with {} bytes for this file, uploads and unpacked images would hold more than the \
+             limit of {cap}, which is half of all memory",
+            self.0
+        );
+        Ok(())
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        CHARGED.fetch_sub(self.0, Ordering::Relaxed);
+    }
+}
+
+/// Bytes that arrive piece by piece. They are gathered in pages, so growing never copies them.
+///
+/// # Invariants
+///
+/// It owns the `pages`, which were zeroed, and `len` bytes fit in them.
+#[derive(Default)]
+pub(crate) struct Pages {
+    pages: Buffer<*mut bindings::page>,
+    len: usize,
+    charge: Charge,
+}
+
+// SAFETY: Pages belong to no task.
+unsafe impl Send for Pages {}
+
+impl Pages {
+    /// The number of bytes so far.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The bytes so far that are in the first page.
+    pub(crate) fn beginning(&mut self) -> &[u8] {
+        let len = self.len.min(PAGE_SIZE);
+        self.page(0).get(..len).unwrap_or_default()
+    }
+
+    /// Offers room to `write`, and keeps as many bytes of it as that says it wrote.
+    pub(crate) fn append(
+        &mut self,
+        write: impl FnOnce(&mut [u8]) -> Result<usize>,
+    ) -> Result<usize> {
+        if self.len == self.pages.len() * PAGE_SIZE {
+            self.grow()?;
+        }
+        let (page, used) = (self.len / PAGE_SIZE, self.len % PAGE_SIZE);
+        let room = self.page(page).get_mut(used..).unwrap_or_default();
+        let written = write(room)?.min(room.len());
+        self.len += written;
+        Ok(written)
+    }
+
+    /// Forgets the bytes from `len` on.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// The bytes as one slice.
+    pub(crate) fn into_contents(mut self) -> Result<Contents> {
+        if self.pages.is_empty() {
+            self.grow()?;
+        }
+        let count = self.pages.len() as u32;
+        // SAFETY: The pages are valid, and outlive the mapping, which `Contents` undoes first.
+        let start = unsafe { bindings::rsloader_map_pages(self.pages.as_mut_ptr(), count) };
+        Ok(Contents {
+            start: NonNull::new(start.cast()).ok_or_else(Fault::out_of_memory)?,
+            len: self.len,
+            backing: Backing::Mapped { _pages: self },
+        })
+    }
+
+    fn page(&mut self, index: usize) -> &mut [u8] {
+        self.pages.get(index).map_or(&mut [], |&page| {
+            // SAFETY: The page is ours and initialised, and a 64-bit kernel keeps it mapped.
+            unsafe {
+                core::slice::from_raw_parts_mut(
+                    bindings::rsloader_page_address(page).cast(),
+                    PAGE_SIZE,
+                )
+            }
+        })
+    }
+
+    fn grow(&mut self) -> Result {
+        self.charge.add(PAGE_SIZE)?;
+        // SAFETY: The flags are valid in process context.
+        let page = unsafe { bindings::alloc_pages(bindings::RSLOADER_GFP_BULK, 0) };
+        if page.is_null() {
+            return Err(Fault::out_of_memory());
+        }
+        // SAFETY: It was just allocated, and is not kept.
+        let free = |_: &Fault| unsafe { bindings::__free_pages(page, 0) };
+        self.pages.push(page).inspect_err(free)
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        for &page in self.pages.iter() {
+            // SAFETY: The page is ours.
+            unsafe { bindings::__free_pages(page, 0) };
+        }
+    }
+}
+
+enum Backing {
+    Mapped { _pages: Pages },
+    Vmalloc { _charge: Charge },
+}
+
+/// The bytes of a file.
+///
+/// # Invariants
+///
+/// It owns the `len` initialised bytes at `start`, which came from `vmap` or `vmalloc` as `backing`
+/// says.
+pub(crate) struct Contents {
+    start: NonNull<u8>,
+    len: usize,
+    backing: Backing,
+}
+
+impl Contents {
+    /// `len` zeroes.
+    pub(crate) fn zeroed(len: usize) -> Result<Self> {
+        let mut charge = Charge::default();
+        charge.add(len)?;
+        // SAFETY: The flags are valid in process context.
+        let start = unsafe { bindings::rsloader_vmalloc(len.max(1), bindings::RSLOADER_GFP_BULK) };
+        let start = NonNull::new(start.cast()).ok_or_else(Fault::out_of_memory)?;
+        // SAFETY: The flags have zeroed it.
+        Ok(unsafe { Self::from_vmalloc(start, len, charge) })
+    }
+
+    /// # Safety
+    ///
+    /// `start` must be from `vmalloc`, have `len` initialised bytes, and be no one else's.
+    pub(super) unsafe fn from_vmalloc(start: NonNull<u8>, len: usize, charge: Charge) -> Self {
+        Self {
+            start,
+            len,
+            backing: Backing::Vmalloc { _charge: charge },
+        }
+    }
+}
+
+impl Deref for Contents {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: By the invariant.
+        unsafe { core::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl DerefMut for Contents {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: By the invariant.
+        unsafe { core::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl Drop for Contents {
+    fn drop(&mut self) {
+        let start = self.start.as_ptr().cast();
+        match self.backing {
+            // SAFETY: By the invariant.
+            Backing::Mapped { .. } => unsafe { bindings::vunmap(start) },
+            // SAFETY: By the invariant.
+            Backing::Vmalloc { .. } => unsafe { bindings::vfree(start) },
+        }
+    }
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading the tables of exports: the kernel's own, and those of modules.
+
+use super::{bindings, services, slice};
+use crate::link::fault::Result;
+use crate::link::imports::{Export, Provider};
+use crate::link::names::NameIndex;
+use core::cmp::Ordering;
+use kernel::prelude::{c_char, CStr};
+use kernel::str::CStrExt;
+
+/// A table of exports.
+///
+/// # Invariants
+///
+/// The entries are sorted by name, and their names and namespaces are strings that live for `'t`.
+#[derive(Clone, Copy)]
+pub(super) struct ExportTable<'t> {
+    entries: &'t [bindings::kernel_symbol],
+    flags: &'t [u8],
+    crcs: &'t [u32],
+}
+
+/// Where a self-relative `offset` points.
+fn target(offset: &i32) -> *const c_char {
+    let place = core::ptr::from_ref(offset).expose_provenance();
+    core::ptr::with_exposed_provenance(place.wrapping_add_signed(*offset as isize))
+}
+
+impl<'t> ExportTable<'t> {
+    /// # Safety
+    ///
+    /// `module` must be a module whose tables are set and checked, and which lives for `'t`.
+    pub(super) unsafe fn of(module: *const bindings::module) -> Self {
+        // SAFETY: By this function's contract. The three tables are constant and parallel.
+        unsafe {
+            let (count, crcs) = ((*module).num_syms as usize, (*module).crcs);
+            let has_crcs = cfg!(CONFIG_MODVERSIONS) && !crcs.is_null();
+            Self {
+                entries: slice((*module).syms.cast(), count),
+                flags: slice((*module).flagstab, count),
+                crcs: slice(crcs, if has_crcs { count } else { 0 }),
+            }
+        }
+    }
+
+    /// The names, in order.
+    pub(super) fn names(self) -> impl Iterator<Item = &'t [u8]> {
+        // SAFETY: By the invariant.
+        let name = |offset| unsafe { CStr::from_char_ptr(target(offset)) }.to_bytes();
+        self.entries
+            .iter()
+            .map(move |entry| name(&entry.name_offset))
+    }
+
+    /// The position of the export called `name`.
+    #[inline]
+    pub(super) fn search(self, name: &[u8]) -> Option<usize> {
+        let (first, last) = (self.entries.first()?, self.entries.last()?);
+        // A module's exports mostly share a prefix, so most tables are ruled out by their ends.
+        if Self::compare(first, name).is_gt() || Self::compare(last, name).is_lt() {
+            return None;
+        }
+        self.entries
+            .binary_search_by(|entry| Self::compare(entry, name))
+            .ok()
+    }
+
+    /// The export at `position`.
+    pub(super) fn get(self, position: usize, provider: Option<Provider<'t>>) -> Option<Export<'t>> {
+        let entry = self.entries.get(position)?;
+        Some(Export {
+            address: target(&entry.value_offset).addr() as u64,
+            is_gpl_only: u32::from(*self.flags.get(position)?) & bindings::KSYM_FLAG_GPL_ONLY != 0,
+            namespace: match entry.namespace_offset {
+                0 => b"",
+                // SAFETY: By the invariant.
+                _ => unsafe { CStr::from_char_ptr(target(&entry.namespace_offset)) }.to_bytes(),
+            },
+            crc: self.crcs.get(position).copied(),
+            provider,
+        })
+    }
+
+    /// Compares the name of `entry`, which must be of such a table, without measuring it first.
+    #[inline]
+    fn compare(entry: &bindings::kernel_symbol, name: &[u8]) -> Ordering {
+        let mut next = target(&entry.name_offset);
+        for &wanted in name {
+            // SAFETY: By the invariant, and no byte before this one was the NUL.
+            match unsafe { next.read() } {
+                0 => return Ordering::Less,
+                byte if byte != wanted => return byte.cmp(&wanted),
+                _ => next = next.wrapping_add(1),
+            }
+        }
+        // SAFETY: Likewise.
+        unsafe { next.read() }.cmp(&0)
+    }
+}
+
+/// The kernel's own exports, which nearly all imports are, indexed by a hash of their names.
+pub(super) struct KernelExports {
+    pub(super) table: ExportTable<'static>,
+    index: NameIndex,
+}
+
+impl KernelExports {
+    /// The services must be bound.
+    pub(super) fn new() -> Result<Self> {
+        let (start, stop) = (services::__start___ksymtab(), services::__stop___ksymtab());
+        let count = (stop.addr() - start.addr()) / size_of::<bindings::kernel_symbol>();
+        // SAFETY: The linker makes the three tables constant, sorted and parallel.
+        let table = unsafe {
+            ExportTable {
+                entries: slice(start, count),
+                flags: slice(services::__start___kflagstab(), count),
+                #[cfg(CONFIG_MODVERSIONS)]
+                crcs: slice(services::__start___kcrctab(), count),
+                #[cfg(not(CONFIG_MODVERSIONS))]
+                crcs: &[],
+            }
+        };
+        let index = NameIndex::new(count, table.names().zip(0..))?;
+        Ok(Self { table, index })
+    }
+
+    /// The export called `name`.
+    pub(super) fn find(&self, name: &[u8]) -> Option<Export<'static>> {
+        let mut positions = self
+            .index
+            .candidates(name)
+            .map(|position| position as usize);
+        let position = positions.find(|&position| {
+            let entry = self.table.entries.get(position);
+            entry.is_some_and(|entry| ExportTable::compare(entry, name).is_eq())
+        })?;
+        self.table.get(position, None)
+    }
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The kernel's macros and inline functions, which Rust cannot call. bindgen reads this file.
+ */
+
+#include <linux/async.h>
+#include <linux/audit.h>
+#include <linux/crc32.h>
+#include <linux/error-injection.h>
+#include <linux/execmem.h>
+#include <linux/ftrace.h>
+#include <linux/kmemleak.h>
+#include <linux/kprobes.h>
+#include <linux/module.h>
+#include <linux/module_symbol.h>
+#include <linux/rsloader.h>
+#include <linux/seccomp.h>
+#include <linux/static_call.h>
+#include <linux/tracepoint.h>
+#include <linux/vmalloc.h>
+#include <linux/xz.h>
+#include <linux/zlib.h>
+#include <linux/zstd.h>
+#include <asm/cacheflush.h>
+#include <asm/syscall.h>
+#include <crypto/sha2.h>
+#include <uapi/linux/module.h>
+
+#include "kernel/module/internal.h"
+#include "generated_private.h"
+
+#ifdef __BINDGEN__
+const unsigned int RSLOADER_LOAD_COMMAND = RSLOADER_IOC_LOAD;
+const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
+/* Fail, and leave the OOM killer alone, when a file asks for too much. */
+const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
+#ifdef FTRACE_MCOUNT_MAX_OFFSET
+const unsigned long RSLOADER_MCOUNT_MAX_OFFSET = FTRACE_MCOUNT_MAX_OFFSET;
+#endif
+#else
+/* A trampoline for each unexported function. See services/mod.rs. */
+#define SERVICE(name) DEFINE_STATIC_CALL_RET0(rsloader_##name, void(void))
+#include "generated_services.h"
+#endif
+
+bool rsloader_should_stop(void)
+{
+	cond_resched();
+	return fatal_signal_pending(current);
+}
+
+bool rsloader_in_execve(void)
+{
+	return current->in_execve;
+}
+
+bool rsloader_may_read(const struct file *file)
+{
+	return file->f_mode & FMODE_READ;
+}
+
+/* The size of a regular file, or else a negative number. */
+loff_t rsloader_regular_size(const struct file *file)
+{
+	return S_ISREG(file_inode(file)->i_mode) ? i_size_read(file_inode(file)) : -1;
+}
+
+bool rsloader_enforces_ibt(void)
+{
+	return IS_ENABLED(CONFIG_X86_KERNEL_IBT) && cpu_feature_enabled(X86_FEATURE_IBT);
+}
+
+unsigned int rsloader_online_cpus(void)
+{
+	return num_online_cpus();
+}
+
+unsigned long rsloader_total_pages(void)
+{
+	return totalram_pages();
+}
+
+void *rsloader_page_address(const struct page *page)
+{
+	return page_address(page);
+}
+
+void *rsloader_vmalloc(size_t size, gfp_t flags)
+{
+	return __vmalloc(size, flags);
+}
+
+void *rsloader_map_pages(struct page **pages, unsigned int count)
+{
+	return vmap(pages, count, VM_MAP, PAGE_KERNEL);
+}
+
+void *rsloader_percpu_ptr(void __percpu *variable, unsigned int cpu)
+{
+	return cpu < nr_cpu_ids && cpu_possible(cpu) ? per_cpu_ptr(variable, cpu) : NULL;
+}
+
+unsigned int rsloader_cpu_ids(void)
+{
+	return nr_cpu_ids;
+}
+
+void rsloader_not_a_leak(const void *memory)
+{
+	kmemleak_not_leak(memory);
+}
+
+void rsloader_list_add_rcu(struct list_head *entry, struct list_head *head)
+{
+	list_add_rcu(entry, head);
+}
+
+void rsloader_list_del_rcu(struct list_head *entry)
+{
+	list_del_rcu(entry);
+}
+
+bool rsloader_llist_add(struct llist_node *entry, struct llist_head *head)
+{
+	return llist_add(entry, head);
+}
+
+void rsloader_schedule_work(struct work_struct *work)
+{
+	schedule_work(work);
+}
+
+void rsloader_queue_unbound(struct work_struct *work, work_func_t function)
+{
+	INIT_WORK(work, function);
+	queue_work(system_dfl_wq, work);
+}
+
+void rsloader_wake_up_all(struct wait_queue_head *queue)
+{
+	wake_up_all(queue);
+}
+
+/* @is_over may take a mutex: an extra round of the loop does no harm. */
+long rsloader_wait(struct wait_queue_head *queue, bool (*is_over)(void *), void *data, long timeout)
+{
+	return wait_event_interruptible_timeout(*queue, ({
+		sched_annotate_sleep();
+		is_over(data);
+	}), timeout);
+}
+
+int rsloader_notifier_errno(int verdict)
+{
+	return notifier_to_errno(verdict);
+}
+
+void rsloader_publish_kallsyms(struct module *module, struct mod_kallsyms *kallsyms)
+{
+	rcu_assign_pointer(module->kallsyms, kallsyms);
+}
+
+/* Calls @fire in the way that a tracepoint's probes expect, if any is attached. */
+void rsloader_trace(struct tracepoint *tracepoint, void (*fire)(struct module *),
+		    struct module *module)
+{
+#ifdef CONFIG_TRACEPOINTS
+	if (static_key_enabled(&tracepoint->key)) {
+		guard(srcu_fast_notrace)(&tracepoint_srcu);
+		fire(module);
+	}
+#endif
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Safe wrappers over the kernel's services. All of rsloader's `unsafe` code is here.
+//!
+//! "Safe" ends where a module's own code begins: once that runs, it can do anything.
+//!
+//! Lock order: the upload's mutex, `module_mutex`, `ftrace_lock`. None is held while a module's
+//! code runs, because that may load another module.
+
+pub(crate) mod audit;
+mod bindings;
+pub(crate) mod caller;
+pub(crate) mod contents;
+mod exports;
+pub(crate) mod file;
+mod lock;
+pub(crate) mod misc;
+pub(crate) mod module;
+pub(crate) mod module_list;
+pub(crate) mod policy;
+mod services;
+pub(crate) mod uapi;
+pub(crate) mod unpack;
+pub(crate) mod worker;
+
+use crate::link::arch::X86_64;
+use crate::link::fault::{Errno, Fault};
+use crate::link::target::{Abi, Config};
+use crate::link::{Running, Target};
+use exports::KernelExports;
+use kernel::prelude::*;
+
+/// The highest error number.
+pub(crate) const MAX_ERRNO: i32 = bindings::MAX_ERRNO as i32;
+
+/// The running kernel.
+///
+/// # Invariants
+///
+/// While one exists, every entry of [`services`] is bound. So whatever is reached only through one,
+/// or through what one has made, may use them.
+pub(crate) struct Kernel {
+    abi: Abi,
+    exports: KernelExports,
+    vermagic: &'static [u8],
+}
+
+impl Kernel {
+    /// Finds what rsloader needs of the kernel, or logs what is missing.
+    pub(crate) fn new() -> Result<Self> {
+        let btf = services::bind()?;
+        let abi = Abi::from_btf(&btf).map_err(refuse_to_start)?;
+        Ok(Self {
+            abi,
+            exports: KernelExports::new().map_err(refuse_to_start)?,
+            // SAFETY: The services are bound, and this one is a constant string.
+            vermagic: unsafe { CStr::from_char_ptr(services::vermagic()) }.to_bytes(),
+        })
+    }
+
+    /// What the linker needs to know of it.
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target {
+            arch: &X86_64,
+            abi: &self.abi,
+            config: Config {
+                modversions: cfg!(CONFIG_MODVERSIONS),
+                force_load: cfg!(CONFIG_MODULE_FORCE_LOAD),
+                allow_missing_namespaces: cfg!(CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS),
+                livepatch: cfg!(CONFIG_LIVEPATCH),
+                ftrace_nops: cfg!(CONFIG_FTRACE_MCOUNT_USE_OBJTOOL),
+                orc: cfg!(CONFIG_UNWINDER_ORC),
+                allocation_tags: self.keeps_tags_apart(),
+                // SAFETY: It only tests a feature of the CPU.
+                ibt: unsafe { bindings::rsloader_enforces_ibt() },
+            },
+            vermagic: self.vermagic,
+            should_stop: caller::should_stop,
+        }
+    }
+}
+
+impl Running for Kernel {
+    fn word(&self, address: u64) -> Option<u64> {
+        let (mut word, from) = (0_u64, address as *const c_void);
+        // SAFETY: It writes that many bytes, and fails where it cannot read them.
+        let status = unsafe {
+            bindings::copy_from_kernel_nofault((&raw mut word).cast(), from, size_of::<u64>())
+        };
+        (status == 0).then_some(word)
+    }
+
+    fn is_text(&self, address: u64) -> bool {
+        // SAFETY: It only compares the address.
+        unsafe { services::kernel_text_address(address as usize) != 0 }
+    }
+}
+
+fn refuse_to_start(fault: Fault) -> Error {
+    pr_err!("{}\n", Shown(fault.facts()));
+    error_of(fault.errno())
+}
+
+/// The kernel's form of a fault's error number.
+pub(crate) fn error_of(errno: Errno) -> Error {
+    Error::from_errno(-errno.0)
+}
+
+/// A fault's form of the kernel's `error`.
+pub(crate) fn errno_of(error: Error) -> Errno {
+    Errno(-error.to_errno())
+}
+
+/// Lets the kernel's logging macros show what implements only `core`'s `Display`.
+pub(crate) struct Shown<T>(pub(crate) T);
+
+impl<T: core::fmt::Display> kernel::fmt::Display for Shown<T> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The `count` items at `items`, which may be null if there are none.
+///
+/// # Safety
+///
+/// Unless `count` is 0, they must be valid, and not written to, for `'a`.
+unsafe fn slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
+    match count {
+        0 => &[],
+        // SAFETY: By this function's contract.
+        _ => unsafe { core::slice::from_raw_parts(items, count) },
+    }
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Making a listed module fit to run.
+
+use super::section_table::SectionTable;
+use super::{arch, set_state, step, Listed};
+use crate::kernel::policy::Admitted;
+use crate::kernel::{bindings, services};
+use crate::link::fault::{Report, Result};
+use crate::link::imports::check_unique;
+use crate::link::{Imports, Linked};
+
+/// # Invariants
+///
+/// `module_finalize` has run on the module, and ftrace may have records of it, all disabled.
+pub(crate) struct Patched<'k> {
+    pub(super) listed: Listed<'k>,
+}
+
+impl<'k> Patched<'k> {
+    /// Taints the kernel, and has it patch the module's code for this CPU.
+    pub(crate) fn new(
+        listed: Listed<'k>,
+        linked: &Linked<'_, '_>,
+        imports: &Imports,
+        admitted: &Admitted<'_>,
+        report: &mut Report,
+    ) -> Result<Self> {
+        listed.taint(linked.object, imports, admitted, report);
+        let mut sections = SectionTable::of(linked, arch::PATCH_SECTIONS)?;
+        let (info, module) = (sections.info(), listed.as_ptr());
+        // SAFETY: The link has checked these sections, and the code is still writable.
+        step("patching the code", unsafe {
+            services::module_finalize(info.hdr, info.sechdrs, module)
+        })?;
+        // SAFETY: Likewise, and the module is unformed, as ftrace requires.
+        #[cfg(CONFIG_DYNAMIC_FTRACE)]
+        unsafe {
+            services::ftrace_module_init(module)
+        };
+        Ok(Self { listed })
+    }
+}
+
+impl Drop for Patched<'_> {
+    fn drop(&mut self) {
+        let module = self.listed.as_ptr();
+        // SAFETY: By the invariant, and no code of the module's is running.
+        unsafe {
+            #[cfg(CONFIG_DYNAMIC_FTRACE)]
+            services::ftrace_release_mod(module);
+            services::module_arch_cleanup(module);
+        }
+    }
+}
+
+/// # Invariants
+///
+/// The module is in the list of bug tables. Unless `new` is failing, its pages are protected, and
+/// its exports are visible to others, who wait for it.
+pub(crate) struct Formed<'k> {
+    pub(super) patched: Patched<'k>,
+}
+
+impl<'k> Formed<'k> {
+    /// Claims the module's exports, and makes its code executable and its constants read-only.
+    pub(crate) fn new(
+        patched: Patched<'k>,
+        linked: &Linked<'_, '_>,
+        report: &mut Report,
+    ) -> Result<Self> {
+        let mut bugs = SectionTable::of(linked, &[b"__bug_table"])?;
+        let (info, module) = (bugs.info(), patched.listed.as_ptr());
+        let list = patched.listed.kernel.modules();
+        check_unique(patched.listed.unlisted.exports(), &list, None, report)?;
+        // SAFETY: The link has checked the table, and the list is locked.
+        #[cfg(CONFIG_GENERIC_BUG)]
+        unsafe {
+            services::module_bug_finalize(info.hdr, info.sechdrs, module)
+        };
+        let formed = Self { patched };
+        // SAFETY: Nothing writes to the module's code or constants after this.
+        let protected = unsafe {
+            step(
+                "protecting the constants",
+                services::module_enable_rodata_ro(module),
+            )
+            .and_then(|()| {
+                step(
+                    "protecting the data",
+                    services::module_enable_data_nx(module),
+                )
+            })
+            .and_then(|()| {
+                step(
+                    "protecting the code",
+                    services::module_enable_text_rox(module),
+                )
+            })
+        };
+        if protected.is_ok() {
+            // SAFETY: The module is complete.
+            unsafe { set_state(module, bindings::module_state_MODULE_STATE_COMING) };
+        }
+        // Dropping `formed` takes the lock.
+        drop(list);
+        protected.map(|()| formed)
+    }
+
+    pub(super) fn as_ptr(&self) -> *mut bindings::module {
+        self.patched.listed.as_ptr()
+    }
+}
+
+impl Drop for Formed<'_> {
+    fn drop(&mut self) {
+        let _list = self.patched.listed.kernel.modules();
+        // SAFETY: By the invariant, and the list is locked.
+        unsafe {
+            set_state(self.as_ptr(), bindings::module_state_MODULE_STATE_GOING);
+            #[cfg(CONFIG_GENERIC_BUG)]
+            services::module_bug_cleanup(self.as_ptr());
+        }
+    }
+}

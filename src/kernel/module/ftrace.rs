@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Making a module's functions traceable.
+//!
+//! For each function, `ftrace_module_enable` scans the module's whole symbol table to see whether
+//! the site is at the start of a symbol. That is most of the stock loader's time. A sorted table
+//! gives the same answers, and as long as no tracer wants one of the functions, the answers are
+//! all that there is to do.
+
+use super::{stand_in, Formed};
+use crate::kernel::lock::Held;
+use crate::kernel::{bindings, services, slice};
+use crate::link::buffer::Buffer;
+use crate::link::elf::format::SHN_UNDEF;
+use crate::link::fault::Result;
+use crate::link::sort::sort;
+use core::ops::Range;
+
+/// Does what `ftrace_module_enable` does.
+pub(super) fn enable(formed: &Formed<'_>) {
+    let module = formed.as_ptr();
+    // A stand-in has no sites, so that all it gets is the `:mod:` filters that wait for its name.
+    let mut stand_in = stand_in(formed.patched.listed.unlisted.name()).ok();
+    let is_done = stand_in.is_some() && Code::of(formed).is_ok_and(|code| code.enable_untraced());
+    let subject = stand_in
+        .as_mut()
+        .filter(|_| is_done)
+        .map_or(module, |stand_in| &raw mut **stand_in);
+    // SAFETY: The module is formed, and the stand-in valid.
+    unsafe { services::ftrace_module_enable(subject) };
+}
+
+/// A module's code.
+struct Code {
+    regions: [Range<usize>; 2],
+    /// The addresses in it that kallsyms has a name for, sorted.
+    symbols: Buffer<usize>,
+}
+
+impl Code {
+    fn of(formed: &Formed<'_>) -> Result<Self> {
+        let module = formed.as_ptr();
+        // SAFETY: A formed module's regions and symbols are constant until its init has returned.
+        let (memory, table) = unsafe { (&raw const (*module).mem, *(*module).kallsyms) };
+        let regions = [
+            bindings::mod_mem_type_MOD_TEXT,
+            bindings::mod_mem_type_MOD_INIT_TEXT,
+        ]
+        .map(|kind| {
+            // SAFETY: Likewise, and there is an element for each kind.
+            let (base, size) = unsafe {
+                let region = memory.cast::<bindings::module_memory>().add(kind as usize);
+                ((*region).base.addr(), (*region).size as usize)
+            };
+            base..base + size
+        });
+        // SAFETY: Likewise.
+        let entries: &[bindings::elf64_sym] =
+            unsafe { slice(table.symtab, table.num_symtab as usize) };
+        let mut symbols = Buffer::with_capacity(entries.len())?;
+        for symbol in entries {
+            let address = symbol.st_value as usize;
+            // SAFETY: Each symbol's name is a string in the table, so a byte follows any but a NUL.
+            let is_named = || unsafe {
+                let name = table.strtab.add(symbol.st_name as usize);
+                !matches!(*name, 0 | b'$')
+                    && !matches!([*name, *name.add(1)], [b'.', b'L'] | [b'L', b'0'])
+            };
+            if regions.iter().any(|r| r.contains(&address))
+                && symbol.st_shndx != SHN_UNDEF
+                && is_named()
+            {
+                symbols.push(address)?;
+            }
+        }
+        sort(&mut symbols)?;
+        Ok(Self { regions, symbols })
+    }
+
+    /// Whether `site` is at the start of a function. One of a weak function that lost is not.
+    fn starts_function(&self, site: usize) -> bool {
+        let before = self
+            .symbols
+            .partition_point(|&symbol| symbol <= site)
+            .checked_sub(1);
+        before
+            .and_then(|before| self.symbols.get(before))
+            .is_some_and(|symbol| {
+                site - symbol <= bindings::RSLOADER_MCOUNT_MAX_OFFSET
+                    && self
+                        .regions
+                        .iter()
+                        .any(|r| r.contains(symbol) && r.contains(&site))
+            })
+    }
+
+    /// Enables the records of the valid sites, unless one of them is to be traced right away.
+    fn enable_untraced(&self) -> bool {
+        // SAFETY: It is a static mutex.
+        let held = unsafe { Held::lock(services::ftrace_lock()) };
+        // SAFETY: The lock guards the flag and the tracers, and the records are valid under it.
+        unsafe {
+            let is_traced = |ops| self.records(&held).any(|record| wants(ops, (*record).ip));
+            if services::ftrace_disabled().read_volatile() != 0
+                || enabled_tracers(&held).any(is_traced)
+            {
+                return false;
+            }
+            for record in self
+                .records(&held)
+                .filter(|&record| self.starts_function((*record).ip))
+            {
+                (*record).flags &= !(bindings::FTRACE_FL_DISABLED as usize);
+            }
+        }
+        true
+    }
+
+    /// The module's records. Each module has pages of records to itself.
+    fn records<'s>(
+        &'s self,
+        _locked: &'s Held,
+    ) -> impl Iterator<Item = *mut bindings::dyn_ftrace> + 's {
+        // SAFETY: The lock guards the list of pages, and `index` counts a page's records.
+        unsafe {
+            let first = services::ftrace_pages_start().read().as_ref();
+            core::iter::successors(first, |page| page.next.as_ref())
+                .filter(|page| {
+                    page.index > 0 && self.regions.iter().any(|r| r.contains(&(*page.records).ip))
+                })
+                .flat_map(|page| (0..page.index as usize).map(|index| page.records.add(index)))
+        }
+    }
+}
+
+fn enabled_tracers(_locked: &Held) -> impl Iterator<Item = *mut bindings::ftrace_ops> + '_ {
+    // SAFETY: The lock guards the list, which ends in `ftrace_list_end`.
+    unsafe {
+        core::iter::successors(Some(services::ftrace_ops_list().read()), |&ops| {
+            Some((*ops).next)
+        })
+        .take_while(|&ops| ops != services::ftrace_list_end())
+        .filter(|&ops| (*ops).flags & bindings::FTRACE_OPS_FL_ENABLED as usize != 0)
+    }
+}
+
+/// Whether the filters of `ops` match `site`.
+///
+/// # Safety
+///
+/// `ftrace_lock` must be held, and `ops` registered.
+unsafe fn wants(ops: *mut bindings::ftrace_ops, site: usize) -> bool {
+    // Without registers it would answer no for a tracer that wants them. It does not read them.
+    let registers = core::ptr::dangling_mut();
+    // SAFETY: By this function's contract.
+    unsafe { services::ftrace_ops_test(ops, site, registers) != 0 }
+}

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A module's memory, allocated as the kernel's `free_module` expects to find it.
+
+use crate::kernel::contents::available_memory;
+use crate::kernel::{bindings, services, Kernel};
+use crate::link::buffer::Buffer;
+use crate::link::fault::{ensure, fault, Result};
+use crate::link::image::{PerArea, Region};
+use crate::link::layout::PERCPU_SECTION;
+use crate::link::{Area, Image, Layout};
+use kernel::page::PAGE_SIZE;
+use kernel::prelude::c_void;
+
+/// The areas that come from execmem, each with its index in `struct module`'s `mem`.
+pub(super) const EXECMEM_AREAS: [(Area, bindings::mod_mem_type); 7] = [
+    (Area::Text, bindings::mod_mem_type_MOD_TEXT),
+    (Area::Data, bindings::mod_mem_type_MOD_DATA),
+    (Area::Rodata, bindings::mod_mem_type_MOD_RODATA),
+    (Area::RoAfterInit, bindings::mod_mem_type_MOD_RO_AFTER_INIT),
+    (Area::InitText, bindings::mod_mem_type_MOD_INIT_TEXT),
+    (Area::InitData, bindings::mod_mem_type_MOD_INIT_DATA),
+    (Area::InitRodata, bindings::mod_mem_type_MOD_INIT_RODATA),
+];
+
+/// The memory of one area. An empty area has none, and address 0.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Allocation {
+    address: usize,
+    pub(super) size: usize,
+    /// It is from a pool of executable pages, and must be executable again when it goes back.
+    pub(super) is_rox: bool,
+}
+
+impl Allocation {
+    pub(super) fn start(self) -> *mut c_void {
+        core::ptr::with_exposed_provenance_mut(self.address)
+    }
+}
+
+/// The memory for one layout.
+///
+/// # Invariants
+///
+/// It owns the `areas`. `module` is aligned and within [`Area::Data`]. As long as it can be
+/// borrowed mutably, the kernel knows of none of them, and all are writable.
+pub(crate) struct Memory {
+    pub(super) areas: PerArea<Allocation>,
+    pub(super) module: *mut bindings::module,
+    /// What each CPU's copy of [`Area::PerCpu`] will start as.
+    percpu_template: Buffer<u8>,
+}
+
+impl Memory {
+    /// Allocates the areas of `layout`, in the stock loader's order.
+    pub(crate) fn allocate(_kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
+        let total: usize = layout.sizes.0.iter().sum();
+        // Reading the counters is not worth it for what cannot upset any machine.
+        ensure!(
+            total < 1 << 20 || total <= available_memory(),
+            MODULE_AREA_FULL,
+            "the module needs {total} bytes, and {} are free; the module area has {} MiB",
+            available_memory(),
+            bindings::RSLOADER_MODULE_AREA_SIZE >> 20
+        );
+        let mut memory = Self {
+            areas: PerArea::default(),
+            module: core::ptr::null_mut(),
+            percpu_template: Buffer::new(),
+        };
+        for (area, _) in EXECMEM_AREAS {
+            memory.areas[area] = execmem(area, layout.sizes[area])?;
+        }
+        let (data, place) = (memory.areas[Area::Data], layout.this_module);
+        let module: *mut bindings::module = data.start().wrapping_byte_add(place.offset).cast();
+        ensure!(
+            module.is_aligned()
+                && place.offset.saturating_add(size_of::<bindings::module>()) <= data.size,
+            BAD_SECTION,
+            "the place of struct module does not suit the kernel's"
+        );
+        memory.module = module;
+        memory.allocate_percpu(layout)?;
+        #[cfg(CONFIG_CODE_TAGGING)]
+        memory.allocate_tags(layout)?;
+        Ok(memory)
+    }
+
+    /// The memory, for the linker to write. It does not read what it has not written.
+    pub(crate) fn image(&mut self) -> Image<'_> {
+        let mut image = PerArea(Area::ALL.map(|area| {
+            let allocation = self.areas[area];
+            Region {
+                address: allocation.address as u64,
+                bytes: match (area, allocation.size) {
+                    (Area::PerCpu, _) | (_, 0) => &mut [],
+                    // SAFETY: By the invariant, and `self` stays borrowed.
+                    (_, size) => unsafe {
+                        core::slice::from_raw_parts_mut(allocation.start().cast(), size)
+                    },
+                },
+            }
+        }));
+        image[Area::PerCpu].bytes = &mut self.percpu_template;
+        image
+    }
+
+    /// Gives each CPU its copy of the relocated template, and frees that.
+    pub(super) fn spread_percpu(&mut self) {
+        let template = core::mem::take(&mut self.percpu_template);
+        if template.is_empty() {
+            return;
+        }
+        // SAFETY: The allocation has a copy of the template's size for each possible CPU.
+        unsafe {
+            for cpu in 0..bindings::rsloader_cpu_ids() {
+                let copy = bindings::rsloader_percpu_ptr(self.areas[Area::PerCpu].start(), cpu);
+                if !copy.is_null() {
+                    copy.cast::<u8>()
+                        .copy_from_nonoverlapping(template.as_ptr(), template.len());
+                }
+            }
+        }
+    }
+
+    fn allocate_percpu(&mut self, layout: &Layout<'_>) -> Result {
+        let size = layout.sizes[Area::PerCpu];
+        let Some(section) = layout.output(PERCPU_SECTION).filter(|_| size > 0) else {
+            return Ok(());
+        };
+        let (align, flags) = (
+            section.align.min(PAGE_SIZE),
+            bindings::GFP_KERNEL | bindings::__GFP_NOWARN,
+        );
+        // Only the reserved chunk is within reach of a module's 32-bit offsets.
+        // SAFETY: It refuses a size or an alignment that it cannot serve.
+        let address =
+            unsafe { bindings::pcpu_alloc_noprof(size, align, true, flags) }.expose_provenance();
+        ensure!(
+            address != 0,
+            MODULE_AREA_FULL,
+            "the module's {size} bytes of per-CPU data do not fit what is left of the kernel's \
+             reserve for that"
+        );
+        self.areas[Area::PerCpu] = Allocation {
+            address,
+            size,
+            is_rox: false,
+        };
+        self.percpu_template = Buffer::filled(0, size)?;
+        Ok(())
+    }
+
+    #[cfg(CONFIG_CODE_TAGGING)]
+    fn allocate_tags(&mut self, layout: &Layout<'_>) -> Result {
+        let size = layout.sizes[Area::Tags];
+        let Some(section) = layout.output(TAGS.to_bytes()).filter(|_| size > 0) else {
+            return Ok(());
+        };
+        // SAFETY: The name is a string, and the module's address serves only as a key.
+        let start = unsafe {
+            services::codetag_alloc_module_section(
+                self.module,
+                name_of_tags(),
+                size,
+                0,
+                section.align.min(PAGE_SIZE),
+            )
+        };
+        let start = kernel::error::from_err_ptr(start).map_err(|error| {
+            fault!(
+                MODULE_AREA_FULL,
+                "there is no room for {size} bytes of allocation tags"
+            )
+            .with_errno(crate::kernel::errno_of(error))
+        })?;
+        self.areas[Area::Tags] = Allocation {
+            address: start.expose_provenance(),
+            size,
+            is_rox: false,
+        };
+        Ok(())
+    }
+}
+
+#[cfg(CONFIG_CODE_TAGGING)]
+const TAGS: &core::ffi::CStr = c".codetag.alloc_tags";
+
+#[cfg(CONFIG_CODE_TAGGING)]
+fn name_of_tags() -> *const kernel::ffi::c_char {
+    kernel::str::CStrExt::as_char_ptr(TAGS)
+}
+
+impl Kernel {
+    /// Whether allocation tags go to an area of their own.
+    pub(in crate::kernel) fn keeps_tags_apart(&self) -> bool {
+        #[cfg(not(CONFIG_CODE_TAGGING))]
+        return false;
+        // SAFETY: It looks at the name and the size alone.
+        #[cfg(CONFIG_CODE_TAGGING)]
+        unsafe {
+            services::codetag_needs_module_section(core::ptr::null_mut(), name_of_tags(), PAGE_SIZE)
+        }
+    }
+}
+
+fn execmem(area: Area, size: usize) -> Result<Allocation> {
+    if size == 0 {
+        return Ok(Allocation::default());
+    }
+    let size = size.next_multiple_of(PAGE_SIZE);
+    // SAFETY: The types are valid, and a size that is too large makes it return null.
+    let (start, is_rox) = unsafe {
+        if area.is_text() {
+            let kind = bindings::EXECMEM_MODULE_TEXT;
+            (
+                services::execmem_alloc_rw(kind, size),
+                services::execmem_is_rox(kind),
+            )
+        } else {
+            // Data comes writable and not executable, so its pages need no change.
+            (
+                services::execmem_alloc(bindings::EXECMEM_MODULE_DATA, size),
+                false,
+            )
+        }
+    };
+    if start.is_null() {
+        return Err(fault!(
+            MODULE_AREA_FULL,
+            "the module's {} needs {size} bytes, for which there is no memory, or no room in the \
+             module area of {} MiB",
+            area.name(),
+            bindings::RSLOADER_MODULE_AREA_SIZE >> 20
+        ));
+    }
+    if !is_rox {
+        // The only pointers to it will be inside the module itself.
+        // SAFETY: It was just allocated.
+        unsafe { bindings::rsloader_not_a_leak(start) };
+    }
+    Ok(Allocation {
+        address: start.expose_provenance(),
+        size,
+        is_rox,
+    })
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: The areas are ours, and the later stages have taken them back from the kernel.
+        unsafe {
+            bindings::free_percpu(self.areas[Area::PerCpu].start());
+            #[cfg(CONFIG_CODE_TAGGING)]
+            if self.areas[Area::Tags].size > 0 {
+                services::codetag_free_module_sections(self.module);
+            }
+            for area in EXECMEM_AREAS.map(|(area, _)| self.areas[area]) {
+                if area.size == 0 {
+                    continue;
+                }
+                #[cfg(CONFIG_ARCH_HAS_EXECMEM_ROX)]
+                if area.is_rox {
+                    services::execmem_restore_rox(area.start(), area.size);
+                }
+                #[cfg(CONFIG_LOCKDEP)]
+                services::lockdep_free_key_range(area.start(), area.size);
+                services::execmem_free(area.start());
+            }
+        }
+    }
+}

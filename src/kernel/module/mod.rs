@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A `struct module`, from memory to a live module.
+//!
+//! Each stage consumes the one before it, and undoes its own part when it is dropped, before the
+//! stage inside it does. So a load that fails at any point unwinds in the right order.
+//!
+//! | Stage | What the kernel has of the module |
+//! |---|---|
+//! | [`Memory`] | Nothing |
+//! | [`Unlisted`] | Nothing; it is linked and described |
+//! | [`Listed`] | Its name, its addresses, its hold on other modules, its taints |
+//! | [`Patched`] | Its code is patched for this CPU, and known to ftrace |
+//! | [`Formed`] | Its exports and bug table; its pages are protected |
+//! | [`Announced`] | Whatever the notifiers take: tracepoints, static keys, BTF and more |
+//! | [`Published`] | Its folder in sysfs |
+//!
+//! [`Published::start`] runs init and, if that succeeds, leaves everything to the kernel.
+
+mod announced;
+mod arch;
+mod describe;
+mod formed;
+#[cfg(CONFIG_DYNAMIC_FTRACE)]
+mod ftrace;
+mod listed;
+#[cfg(CONFIG_LIVEPATCH)]
+mod livepatch;
+mod memory;
+mod params;
+mod published;
+mod section_table;
+mod taint;
+mod unlisted;
+
+pub(crate) use announced::Announced;
+pub(crate) use formed::{Formed, Patched};
+pub(crate) use listed::Listed;
+pub(crate) use memory::Memory;
+pub(crate) use published::Published;
+pub(crate) use unlisted::Unlisted;
+
+use super::{bindings, errno_of};
+use crate::link::fault::{fault, Result};
+use crate::link::object::Name;
+use kernel::prelude::*;
+
+/// Turns the `status` of one `step` of the kernel's into a fault.
+fn step(what: &str, status: c_int) -> Result {
+    kernel::error::to_result(status).map_err(|error| {
+        fault!(REGISTRATION_FAILED, "{what} fails with {error:?}").with_errno(errno_of(error))
+    })
+}
+
+/// Sets the state, which others read without a lock.
+///
+/// # Safety
+///
+/// `module` must be valid, and ready for what the kernel does to modules in that `state`.
+unsafe fn set_state(module: *mut bindings::module, state: bindings::module_state) {
+    // SAFETY: By this function's contract.
+    unsafe { (&raw mut (*module).state).write_volatile(state) };
+}
+
+/// Makes the zeroed `module` an unformed one called `name`.
+fn christen(module: &mut bindings::module, name: Name) {
+    module.state = bindings::module_state_MODULE_STATE_UNFORMED;
+    // A name was measured against this field, and the last byte stays zero in any case.
+    let room = module.name.len() - 1;
+    for (to, from) in module.name.iter_mut().take(room).zip(name.as_bytes()) {
+        *to = *from;
+    }
+}
+
+/// An unformed module that has a name and nothing else.
+#[cfg(any(CONFIG_DYNAMIC_FTRACE, CONFIG_LIVEPATCH))]
+fn stand_in(name: Name) -> Result<KBox<bindings::module>> {
+    let module = KBox::<bindings::module>::new_uninit(GFP_KERNEL | __GFP_ZERO);
+    let module = module.map_err(|_| crate::link::Fault::out_of_memory())?;
+    // SAFETY: The flag has zeroed it, which is valid for this C struct.
+    let mut module = unsafe { module.assume_init() };
+    christen(&mut module, name);
+    Ok(module)
+}

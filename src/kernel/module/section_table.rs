@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! ELF headers with final addresses, for the services that want to read a module's sections.
+
+use crate::kernel::{bindings, policy};
+use crate::link::buffer::Buffer;
+use crate::link::elf::format::*;
+use crate::link::fault::{ensure, fault, Result};
+use crate::link::image::Span;
+use crate::link::layout::Output;
+use crate::link::{Area, Linked, Report};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
+
+/// The kernel allocates the files of /sys/module/*/sections in one piece, which holds this many.
+const MAX_IN_SYSFS: usize = 1 << 15;
+
+/// A section's name, and its header but for `sh_name`.
+pub(super) type Row<'a> = (&'a [u8], SectionHeader);
+
+/// A file header, a section table, and the sections' names.
+///
+/// # Invariants
+///
+/// `words` hold those three in that order. The table begins with the null section and ends with
+/// that of the names.
+pub(super) struct SectionTable {
+    words: Buffer<u64>,
+}
+
+/// The header of a section that is in memory.
+pub(super) fn loaded(kind: u32, flags: u64, address: u64, size: usize) -> SectionHeader {
+    let mut header = SectionHeader::new_zeroed();
+    header.sh_type.set(kind);
+    header.sh_flags.set(flags);
+    header.sh_addr.set(address);
+    header.sh_size.set(size as u64);
+    header
+}
+
+fn row<'a>(linked: &Linked<'_, '_>, output: &Output<'a>) -> Row<'a> {
+    let Output { span, .. } = *output;
+    // sysfs serves a note from the module's memory for as long as the module is there.
+    let kind = if span.area.is_init() {
+        SHT_PROGBITS
+    } else {
+        output.kind
+    };
+    (
+        output.name,
+        loaded(kind, output.flags, linked.address(span), span.size),
+    )
+}
+
+impl SectionTable {
+    /// A table of the `rows`, which are numbered from 1.
+    pub(super) fn new(file_header: &FileHeader, rows: &[Row<'_>]) -> Result<Self> {
+        let count = rows.len() + 2;
+        ensure!(
+            count < usize::from(SHN_LORESERVE),
+            TOO_LARGE,
+            "the kernel cannot be given a table of {count} sections"
+        );
+        let names_offset = size_of::<FileHeader>() + count * size_of::<SectionHeader>();
+        let names_size = 1 + rows.iter().map(|(name, _)| name.len() + 1).sum::<usize>();
+        let mut words = Buffer::filled(0_u64, (names_offset + names_size).div_ceil(8))?;
+
+        let parts = FileHeader::mut_from_prefix(words.as_mut_bytes()).ok();
+        let parts = parts.and_then(|(header, rest)| {
+            let (table, names) = <[SectionHeader]>::mut_from_prefix_with_elems(rest, count).ok()?;
+            Some((header, table.split_last_mut()?, names))
+        });
+        let (header, (of_names, table), names) =
+            parts.ok_or_else(|| fault!(BAD_SECTION, "the section table does not fit"))?;
+        *header = *file_header;
+        header.e_shoff.set(size_of::<FileHeader>() as u64);
+        header.e_shnum.set(count as u16);
+        header.e_shstrndx.set(count as u16 - 1);
+        *of_names = loaded(SHT_STRTAB, 0, 0, names_size);
+        of_names.sh_offset.set(names_offset as u64);
+
+        let mut offset = 1;
+        for (slot, (name, section)) in table.iter_mut().skip(1).zip(rows) {
+            *slot = *section;
+            slot.sh_name.set(offset as u32);
+            if let Some(room) = names.get_mut(offset..offset + name.len()) {
+                room.copy_from_slice(name);
+            }
+            offset += name.len() + 1;
+        }
+        Ok(Self { words })
+    }
+
+    /// A table of those sections of a module that have one of these `names`.
+    pub(super) fn of(linked: &Linked<'_, '_>, names: &[&[u8]]) -> Result<Self> {
+        let outputs = names.iter().filter_map(|name| linked.layout.output(name));
+        let rows = Buffer::collect(outputs.map(|output| row(linked, output)))?;
+        Self::new(linked.object.elf.header(), &rows)
+    }
+
+    /// A table of the sections that /sys/module shows.
+    pub(super) fn for_sysfs(linked: &Linked<'_, '_>, report: &mut Report) -> Result<Self> {
+        let (object, layout) = (linked.object, linked.layout);
+        let table = layout.kallsyms.init;
+        let mut rows = Buffer::with_capacity(layout.outputs().len() + 2)?;
+        let shown = layout
+            .outputs()
+            .iter()
+            .filter(|o| o.span.size > 0 && o.span.area != Area::PerCpu);
+        rows.extend(shown.map(|output| row(linked, output)))?;
+        let mut add =
+            |name: &'static [u8], span: Span| match rows.iter().any(|(taken, _)| *taken == name) {
+                true => Ok(()),
+                false => rows.push((
+                    name,
+                    loaded(SHT_PROGBITS, SHF_ALLOC, linked.address(span), span.size),
+                )),
+            };
+        add(b".symtab", table.symbols)?;
+        add(b".strtab", table.strings)?;
+
+        let is_file_name =
+            |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/');
+        let fit = rows
+            .iter()
+            .filter(|(name, _)| is_file_name(name))
+            .take(MAX_IN_SYSFS);
+        let fit = Buffer::collect(fit.copied())?;
+        if fit.len() < rows.len() {
+            report.note(format_args!(
+                "sysfs shows {} of the module's {} sections: it takes {MAX_IN_SYSFS}, and only \
+                 names that a file can have",
+                fit.len(),
+                rows.len()
+            ));
+        }
+        Self::new(object.elf.header(), &fit)
+    }
+
+    /// A `load_info` that points into this table.
+    pub(super) fn info(&mut self) -> bindings::load_info {
+        let bytes = self.words.as_mut_bytes();
+        let count =
+            FileHeader::ref_from_prefix(bytes).map_or(0, |(header, _)| header.e_shnum.get());
+        let mut info = policy::load_info(bytes);
+        info.hdr = bytes.as_mut_ptr().cast();
+        info.sechdrs = info.hdr.wrapping_add(1).cast();
+        info.secstrings = info.sechdrs.wrapping_add(count.into()).cast();
+        info
+    }
+}

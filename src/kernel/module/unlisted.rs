@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A complete module that the kernel does not know of yet. A dry run ends here.
+
+use super::{christen, describe, Memory};
+use crate::kernel::exports::ExportTable;
+use crate::kernel::policy::Admitted;
+use crate::kernel::{bindings, services, Kernel};
+use crate::link::buffer::Buffer;
+use crate::link::fault::{ensure, Fault, Report, Result};
+use crate::link::object::Name;
+use crate::link::{Area, Linked, Relocated};
+use kernel::prelude::c_char;
+
+/// # Invariants
+///
+/// The memory holds a checked link, and its `struct module` describes that. The strings in
+/// `version`, `srcversion` and `imported_namespaces` are null or its own.
+pub(crate) struct Unlisted {
+    memory: Memory,
+    name: Name,
+}
+
+impl Unlisted {
+    /// Completes the link that was written to `memory`, of the file that was `admitted`.
+    pub(crate) fn new<'l, 'a>(
+        kernel: &Kernel,
+        mut memory: Memory,
+        relocated: Relocated<'l, 'a>,
+        admitted: &Admitted<'a>,
+        report: &mut Report,
+    ) -> Result<(Self, Linked<'l, 'a>)> {
+        #[cfg(CONFIG_LIVEPATCH)]
+        super::livepatch::relocate_against_kernel(&mut memory, &relocated)?;
+        let linked = relocated.finish(&mut memory.image(), Some(kernel), report)?;
+        let descriptor = linked.layout.kallsyms.init_descriptor;
+        ensure!(
+            descriptor.area == Area::InitData
+                && descriptor.size == size_of::<bindings::mod_kallsyms>(),
+            BAD_SYMBOL,
+            "the room for struct mod_kallsyms does not suit the kernel's"
+        );
+        memory.spread_percpu();
+
+        // SAFETY: The place is valid and ours alone, by the invariant of `Memory`, and all zeroes
+        // is a valid `struct module`.
+        let module = unsafe {
+            memory.module.write_bytes(0, 1);
+            &mut *memory.module
+        };
+        christen(module, linked.object.name);
+        describe::memory(module, &memory.areas);
+        describe::tables(module, &linked);
+        // SAFETY: The layout has made aligned room for the descriptor. The link has checked that
+        // the two addresses are those of functions, and no address is null.
+        unsafe {
+            module
+                .kallsyms
+                .write(describe::kallsyms(&linked, linked.layout.kallsyms.init));
+            module.init = core::mem::transmute::<u64, Option<unsafe extern "C" fn() -> i32>>(
+                linked.init.unwrap_or(0),
+            );
+            module.exit = core::mem::transmute::<u64, Option<unsafe extern "C" fn()>>(
+                linked.exit.unwrap_or(0),
+            );
+        }
+        #[cfg(CONFIG_MODULE_SIG)]
+        {
+            module.sig_ok = admitted.is_verified();
+        }
+        #[cfg(CONFIG_LIVEPATCH)]
+        {
+            module.klp = linked.object.info.livepatch;
+        }
+        #[cfg(CONFIG_STACKTRACE_BUILD_ID)]
+        if let Some(id) = linked
+            .object
+            .elf
+            .build_id()
+            .filter(|id| id.len() <= module.build_id.len())
+        {
+            module
+                .build_id
+                .iter_mut()
+                .zip(id)
+                .for_each(|(to, from)| *to = *from);
+        }
+
+        let (info, name) = (&linked.object.info, linked.object.name);
+        let unlisted = Self { memory, name };
+        module.version = lines(info.version.as_slice())?;
+        module.srcversion = lines(info.srcversion.as_slice())?;
+        module.imported_namespaces = lines(&info.namespaces)?;
+        unlisted.initialise();
+        Ok((unlisted, linked))
+    }
+
+    /// What needs the struct to be at its final address.
+    fn initialise(&self) {
+        let module = self.as_ptr();
+        // SAFETY: The module is ours alone, and its exception table is checked and still writable.
+        unsafe {
+            // One count stands for being loaded, and one is held until init has returned.
+            (*module).refcnt.counter = 2;
+            bindings::INIT_LIST_HEAD(&raw mut (*module).source_list);
+            bindings::INIT_LIST_HEAD(&raw mut (*module).target_list);
+            services::init_param_lock(module);
+            let table = (*module).extable;
+            services::sort_extable(table, table.wrapping_add((*module).num_exentries as usize));
+            // It looks at the module alone.
+            #[cfg(CONFIG_DEBUG_KMEMLEAK)]
+            services::kmemleak_load_module(module, core::ptr::null());
+        }
+    }
+
+    /// The names that the module exports.
+    pub(crate) fn exports(&self) -> impl Iterator<Item = &[u8]> {
+        // SAFETY: By the invariant.
+        unsafe { ExportTable::of(self.as_ptr()) }.names()
+    }
+
+    pub(super) fn name(&self) -> Name {
+        self.name
+    }
+
+    pub(super) fn as_ptr(&self) -> *mut bindings::module {
+        self.memory.module
+    }
+}
+
+/// A string from `kmalloc` with line breaks between the `texts`, or null if there are none.
+fn lines(texts: &[&[u8]]) -> Result<*const c_char> {
+    if texts.is_empty() {
+        return Ok(core::ptr::null());
+    }
+    let bytes = texts
+        .iter()
+        .flat_map(|text| b"\n".iter().chain(*text))
+        .skip(1);
+    // Only sysfs reads it, and that shows one page.
+    let bytes = Buffer::collect(bytes.copied().take(kernel::page::PAGE_SIZE))?;
+    // SAFETY: It copies these bytes, and adds the NUL.
+    let string =
+        unsafe { bindings::kmemdup_nul(bytes.as_ptr(), bytes.len(), bindings::GFP_KERNEL) };
+    (!string.is_null())
+        .then_some(string.cast_const())
+        .ok_or_else(Fault::out_of_memory)
+}
+
+impl Drop for Unlisted {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. Where sysfs has freed a string, it has left null.
+        unsafe {
+            let module = &*self.as_ptr();
+            for string in [
+                module.version,
+                module.srcversion,
+                module.imported_namespaces,
+            ] {
+                bindings::kfree(string.cast());
+            }
+        }
+    }
+}

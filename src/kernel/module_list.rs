@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel's list of modules, under `module_mutex`.
+
+use super::exports::ExportTable;
+use super::lock::Held;
+use super::{bindings, services, slice, Kernel};
+use crate::link::buffer::Buffer;
+use crate::link::elf::build_id_in;
+use crate::link::imports::{Export, Exports, Provider};
+use crate::link::object::Name;
+use crate::link::text::until_nul;
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::ptr::{self, NonNull};
+use kernel::prelude::{c_long, c_void, Result, ERESTARTSYS, ETIMEDOUT};
+
+/// Few modules import from more than this many others.
+const RECENT_PROVIDERS: usize = 16;
+
+/// Where a listed module is in its life.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    /// It is being put together or taken apart, and exports nothing.
+    Unformed,
+    /// Its init has not returned yet.
+    Coming,
+    /// It is loaded.
+    Live,
+    /// It is being unloaded.
+    Going,
+}
+
+/// A module in the list.
+///
+/// # Invariants
+///
+/// The list is locked for `'l`, so the module stays, and its name and exports are constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'l>(NonNull<bindings::module>, PhantomData<&'l Held>);
+
+impl<'l> Entry<'l> {
+    /// Its name.
+    pub(crate) fn name(self) -> &'l [u8] {
+        // SAFETY: By the invariant.
+        until_nul(unsafe { &(*self.0.as_ptr()).name })
+    }
+
+    /// Its state, which its loader may change without the lock.
+    pub(crate) fn state(self) -> State {
+        // SAFETY: By the invariant.
+        match unsafe { (&raw const (*self.0.as_ptr()).state).read_volatile() } {
+            bindings::module_state_MODULE_STATE_LIVE => State::Live,
+            bindings::module_state_MODULE_STATE_COMING => State::Coming,
+            bindings::module_state_MODULE_STATE_GOING => State::Going,
+            _ => State::Unformed,
+        }
+    }
+
+    /// Its GNU build id, if it is live and has one.
+    pub(crate) fn build_id(self) -> Option<&'l [u8]> {
+        (self.state() == State::Live).then_some(())?;
+        // SAFETY: A module stays live while the list is locked, and so keeps its files in sysfs.
+        // Those of its notes are a list that ends in null, and each points at a note's section.
+        unsafe {
+            let notes = (*self.0.as_ptr())
+                .notes_attrs
+                .cast::<bindings::module_notes_attrs>();
+            let files = notes.as_ref()?.grp.bin_attrs;
+            (0..)
+                .map_while(|index| files.add(index).read().as_ref())
+                .find_map(|file| build_id_in(slice(file.private.cast(), file.size)))
+        }
+    }
+
+    /// Takes a reference to it, if it is live.
+    pub(crate) fn pin(self) -> Option<ModuleRef> {
+        // SAFETY: By the invariant.
+        let get = || unsafe { bindings::try_module_get(self.0.as_ptr()) };
+        (self.state() == State::Live && get()).then(|| ModuleRef(self.0))
+    }
+
+    fn is_called(self, name: &[u8]) -> bool {
+        // SAFETY: By the invariant.
+        let field = unsafe { &(*self.0.as_ptr()).name };
+        field.get(name.len()) == Some(&0) && field.starts_with(name)
+    }
+
+    fn exports(self) -> Option<ExportTable<'l>> {
+        // SAFETY: By the invariant, and a module's tables are complete once it is formed.
+        (self.state() != State::Unformed).then(|| unsafe { ExportTable::of(self.0.as_ptr()) })
+    }
+
+    #[inline]
+    fn find(self, name: &[u8]) -> Option<Export<'l>> {
+        let table = self.exports()?;
+        let position = table.search(name)?;
+        // SAFETY: By the invariant.
+        let taints = unsafe { (&raw const (*self.0.as_ptr()).taints).read_volatile() };
+        let provider = Provider {
+            id: self.0.addr().get(),
+            name: self.name(),
+            is_proprietary: taints & (1 << bindings::TAINT_PROPRIETARY_MODULE) != 0,
+        };
+        table.get(position, Some(provider))
+    }
+}
+
+/// # Invariants
+///
+/// It owns one count of the module's references, so the module cannot be unloaded.
+pub(crate) struct ModuleRef(pub(super) NonNull<bindings::module>);
+
+impl Drop for ModuleRef {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant.
+        unsafe { bindings::module_put(self.0.as_ptr()) };
+    }
+}
+
+/// The list, locked.
+pub(crate) struct ModuleList<'k> {
+    kernel: &'k Kernel,
+    /// Listed modules that had a name that was looked for, the latest first. They are tried before
+    /// the others, which cannot change a result: no two modules export the same name.
+    recent: [Cell<Option<NonNull<bindings::module>>>; RECENT_PROVIDERS],
+    _held: Held,
+}
+
+impl Kernel {
+    /// Locks the list of modules.
+    pub(crate) fn modules(&self) -> ModuleList<'_> {
+        ModuleList {
+            kernel: self,
+            recent: Default::default(),
+            // SAFETY: It is a static mutex.
+            _held: unsafe { Held::lock(services::module_mutex()) },
+        }
+    }
+
+    /// Sleeps until `is_over`, which is asked whenever a load or unload ends. It fails with
+    /// `ERESTARTSYS` for a signal, and with `ETIMEDOUT` after so many `seconds`.
+    pub(crate) fn wait_for_modules(
+        &self,
+        seconds: Option<u32>,
+        is_over: impl Fn(&ModuleList<'_>) -> bool,
+    ) -> Result {
+        /// # Safety
+        ///
+        /// `condition` must point to a `&dyn Fn() -> bool`.
+        unsafe extern "C" fn ask(condition: *mut c_void) -> bool {
+            // SAFETY: By this function's contract.
+            (unsafe { *condition.cast::<&dyn Fn() -> bool>() })()
+        }
+
+        let mut condition: &dyn Fn() -> bool = &|| is_over(&self.modules());
+        let condition = ptr::from_mut(&mut condition).cast();
+        let timeout = seconds.map_or(kernel::task::MAX_SCHEDULE_TIMEOUT, |seconds| {
+            kernel::time::msecs_to_jiffies(seconds.saturating_mul(1000)) as c_long
+        });
+        // SAFETY: The queue is static, and `condition` outlives the call, which gives it to `ask`.
+        match unsafe {
+            bindings::rsloader_wait(services::module_wq(), Some(ask), condition, timeout)
+        } {
+            1.. => Ok(()),
+            0 => Err(ETIMEDOUT),
+            _ => Err(ERESTARTSYS),
+        }
+    }
+}
+
+impl ModuleList<'_> {
+    /// The module called `name`, in whatever state.
+    pub(crate) fn named(&self, name: &[u8]) -> Option<Entry<'_>> {
+        self.entries().find(|entry| entry.is_called(name))
+    }
+
+    /// The module that [`Exports::find`] gave this `id`, if it is still there.
+    pub(crate) fn with_id(&self, id: usize) -> Option<Entry<'_>> {
+        let mut entries = self.recent().chain(self.entries());
+        entries.find(|entry| entry.0.addr().get() == id)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        let head = services::modules();
+        let mut link = head;
+        core::iter::from_fn(move || {
+            // SAFETY: The list is locked, so its links are valid and constant.
+            link = Some(unsafe { (*link).next }).filter(|&next| next != head)?;
+            // SAFETY: Each link but the head is the `list` of a module.
+            let module = unsafe { kernel::container_of!(link, bindings::module, list) };
+            Some(Entry(NonNull::new(module)?, PhantomData))
+        })
+    }
+
+    fn recent(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.recent
+            .iter()
+            .map_while(|module| Some(Entry(module.get()?, PhantomData)))
+    }
+}
+
+impl Exports for ModuleList<'_> {
+    fn find(&self, name: &[u8]) -> Option<Export<'_>> {
+        if let Some(export) = self.kernel.exports.find(name) {
+            return Some(export);
+        }
+        self.recent()
+            .find_map(|entry| entry.find(name))
+            .or_else(|| {
+                let (entry, export) = self.entries().find_map(|e| Some((e, e.find(name)?)))?;
+                self.recent
+                    .iter()
+                    .fold(Some(entry.0), |module, slot| slot.replace(module));
+                Some(export)
+            })
+    }
+
+    fn for_each_name<'s>(&'s self, visit: &mut dyn FnMut(&'s [u8])) {
+        let tables = self.entries().filter_map(Entry::exports);
+        tables
+            .chain([self.kernel.exports.table])
+            .flat_map(ExportTable::names)
+            .for_each(visit);
+    }
+
+    fn is_defined(&self, name: &[u8]) -> bool {
+        Buffer::collect(name.iter().copied().chain([0])).is_ok_and(|name| {
+            // SAFETY: The name ends in a NUL.
+            unsafe { services::kallsyms_lookup_name(name.as_ptr()) != 0 }
+        })
+    }
+
+    fn has_module(&self, module: &[u8]) -> bool {
+        self.entries()
+            .any(|entry| Name::is_like(entry.name(), module))
+    }
+}

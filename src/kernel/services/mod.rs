@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reaching the kernel's unexported functions and variables.
+//!
+//! They are looked up once, when rsloader loads. A function is then the target of a static call, so
+//! that it is entered by a direct jump: where the CPU enforces IBT, the kernel has sealed such
+//! functions against calls through pointers.
+
+mod table;
+
+pub(super) use table::*;
+
+use super::bindings;
+use crate::link::btf::{Btf, Shape};
+use core::ptr;
+use core::sync::atomic::{AtomicUsize, Ordering};
+use kernel::error::to_result;
+use kernel::prelude::*;
+
+/// A type that a service takes or returns.
+trait CType {
+    const SHAPE: Shape;
+}
+
+macro_rules! integers {
+    ($($integer:ty),+) => {
+        $(impl CType for $integer {
+            const SHAPE: Shape = Shape::Integer(size_of::<Self>());
+        })+
+    };
+}
+integers!(bool, u8, i16, i32, u32, usize);
+
+impl CType for () {
+    const SHAPE: Shape = Shape::Void;
+}
+
+impl<T> CType for *const T {
+    // `c_void` has one byte, and a struct that bindgen saw only declared has none.
+    const SHAPE: Shape = Shape::Pointer(if size_of::<T>() > 1 {
+        size_of::<T>()
+    } else {
+        0
+    });
+}
+
+impl<T> CType for *mut T {
+    const SHAPE: Shape = <*const T>::SHAPE;
+}
+
+impl<R> CType for unsafe extern "C" fn() -> R {
+    const SHAPE: Shape = Shape::Pointer(0);
+}
+
+impl<A, B, R> CType for unsafe extern "C" fn(A, B) -> R {
+    const SHAPE: Shape = Shape::Pointer(0);
+}
+
+impl CType for bindings::parse_unknown_fn {
+    const SHAPE: Shape = Shape::Pointer(0);
+}
+
+/// An unexported function, and the static call that leads to it.
+struct Function {
+    name: &'static CStr,
+    result: Shape,
+    parameters: &'static [Shape],
+    key: *mut bindings::static_call_key,
+    trampoline: *mut c_void,
+}
+
+/// An unexported variable.
+struct Variable {
+    name: &'static CStr,
+    address: &'static AtomicUsize,
+}
+
+/// Declares each function as its trampoline, and each variable as a function that points to it.
+macro_rules! services {
+    (
+        functions {$(
+            $(#[$function_cfg:meta])?
+            fn $function:ident($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)?;
+        )+}
+        variables {$($(#[$variable_cfg:meta])? static $variable:ident: $held:ty;)+}
+    ) => {
+        #[allow(improper_ctypes, reason = "some configurations leave the kernel's structs empty")]
+        extern "C" {$(
+            $(#[$function_cfg])?
+            #[link_name = concat!("__SCT__rsloader_", stringify!($function))]
+            pub(in crate::kernel) fn $function($($parameter: $type),*) $(-> $result)?;
+        )+}
+
+        #[allow(unused_parens, reason = "without a result they make the unit type")]
+        pub(super) const FUNCTIONS: &[super::Function] = &[$($(#[$function_cfg])? {
+            #[allow(improper_ctypes, reason = "as above")]
+            extern "C" {
+                #[link_name = concat!("__SCK__rsloader_", stringify!($function))]
+                static mut KEY: static_call_key;
+            }
+            super::Function {
+                name: kernel::c_str!(stringify!($function)),
+                result: <($($result)?) as super::CType>::SHAPE,
+                parameters: &[$(<$type as super::CType>::SHAPE),*],
+                key: &raw mut KEY,
+                trampoline: $function as *mut c_void,
+            }
+        }),+];
+
+        #[expect(non_upper_case_globals, reason = "the names are the kernel's")]
+        mod addresses {$(
+            $(#[$variable_cfg])?
+            pub(super) static $variable: core::sync::atomic::AtomicUsize =
+                core::sync::atomic::AtomicUsize::new(0);
+        )+}
+
+        $(
+            $(#[$variable_cfg])?
+            #[allow(non_snake_case, reason = "the name is the kernel's")]
+            pub(in crate::kernel) fn $variable() -> *mut $held {
+                addresses::$variable.load(core::sync::atomic::Ordering::Relaxed) as *mut $held
+            }
+        )+
+
+        pub(super) static VARIABLES: &[super::Variable] = &[$($(#[$variable_cfg])? super::Variable {
+            name: kernel::c_str!(stringify!($variable)),
+            address: &addresses::$variable,
+        }),+];
+    };
+}
+use services;
+
+/// Finds every service, and returns the kernel's BTF, against which the functions were checked.
+///
+/// Nothing in [`table`] may be used unless this has succeeded.
+pub(super) fn bind() -> Result<Btf<'static>> {
+    // The table begins with the function that finds the rest.
+    let [finder, ..] = FUNCTIONS else {
+        return Err(ENOENT);
+    };
+    finder.aim_at(address_by_kprobe(finder.name)?);
+
+    for variable in VARIABLES {
+        variable
+            .address
+            .store(address_of(variable.name)?, Ordering::Relaxed);
+    }
+    let (start, stop) = (__start_BTF(), __stop_BTF());
+    // SAFETY: The linker puts these two symbols around the kernel's BTF, which is constant.
+    let btf = unsafe { core::slice::from_raw_parts(start, stop.addr() - start.addr()) };
+    let btf = Btf::parse(btf).map_err(super::refuse_to_start)?;
+
+    for function in FUNCTIONS {
+        let name = function.name.to_str()?;
+        if btf.has_prototype(name, function.result, function.parameters) != Some(true) {
+            pr_err!("the kernel's BTF does not give {name} the prototype that rsloader knows\n");
+            return Err(EINVAL);
+        }
+        function.aim_at(address_of(function.name)?);
+    }
+    Ok(btf)
+}
+
+impl Function {
+    /// `address` must be where the kernel's function of this name is entered.
+    fn aim_at(&self, address: usize) {
+        // SAFETY: helpers.c defines the key and the trampoline as one static call, and the callers
+        // in this file pass the address of the function that the table declares for it.
+        unsafe { bindings::__static_call_update(self.key, self.trampoline, address as *mut _) };
+    }
+}
+
+/// Where the function `name` can be entered: a kprobe's address is its start, or just past `ENDBR`.
+fn address_by_kprobe(name: &CStr) -> Result<usize> {
+    // SAFETY: All zeroes is a kprobe that nothing is set in yet.
+    let mut probe: bindings::kprobe = unsafe { core::mem::zeroed() };
+    probe.symbol_name = name.as_char_ptr();
+    probe.flags = bindings::KPROBE_FLAG_DISABLED;
+    // SAFETY: `probe` and `name` stay where they are until it is unregistered below.
+    to_result(unsafe { bindings::register_kprobe(&raw mut probe) })
+        .inspect_err(|error| pr_err!("a kprobe cannot find {name}: {error:?}\n"))?;
+    let address = probe.addr.addr();
+    // SAFETY: It was registered above.
+    unsafe { bindings::unregister_kprobe(&raw mut probe) };
+    Ok(address)
+}
+
+/// The address of the one symbol of the kernel's that is called exactly `name`.
+fn address_of(name: &CStr) -> Result<usize> {
+    #[derive(Default)]
+    struct Matches {
+        count: usize,
+        address: usize,
+    }
+
+    /// # Safety
+    ///
+    /// `matches` must be the only pointer in use to a `Matches`.
+    unsafe extern "C" fn count(matches: *mut c_void, address: c_ulong) -> c_int {
+        // SAFETY: By this function's contract.
+        let matches = unsafe { &mut *matches.cast::<Matches>() };
+        matches.count += 1;
+        matches.address = address;
+        0
+    }
+
+    let mut matches = Matches::default();
+    // SAFETY: `bind` has found this function first, and it hands `matches` to `count` alone.
+    unsafe {
+        kallsyms_on_each_match_symbol(
+            count,
+            name.as_char_ptr(),
+            ptr::from_mut(&mut matches).cast(),
+        )
+    };
+    if matches.count != 1 {
+        pr_err!(
+            "the kernel has {} symbols called {name}, not one\n",
+            matches.count
+        );
+        return Err(ENOENT);
+    }
+    Ok(matches.address)
+}

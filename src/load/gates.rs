@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The gates of docs/security.md, and what to say when one is shut. All run in the caller's task.
+
+use crate::kernel::policy::Admitted;
+use crate::kernel::{caller, errno_of, Kernel};
+use crate::link::fault::{ensure, fault, Fault, Result};
+use crate::link::object::Force;
+use crate::link::signature::{Signer, MARKER};
+use crate::link::text::written;
+use crate::link::Object;
+use core::fmt::Display;
+use kernel::prelude::{Error, ENOKEY, ENOMEM, ENOPKG};
+
+/// Whether the current task has the capability.
+pub(crate) fn capability() -> Result {
+    ensure!(
+        caller::may_load_modules(),
+        NOT_CAPABLE,
+        "the process lacks CAP_SYS_MODULE in the initial user namespace"
+    );
+    Ok(())
+}
+
+/// Whether `init_module(2)` would get as far as looking at the file, for the current task.
+pub(crate) fn caller(kernel: &Kernel) -> Result {
+    ensure!(
+        caller::seccomp_allows_init_module(),
+        SECCOMP,
+        "the process has a seccomp filter that does not plainly allow init_module"
+    );
+    exiting_caller(kernel)
+}
+
+/// [`caller`] for a task that is exiting. That has dropped its filters, which each write has met.
+pub(crate) fn exiting_caller(kernel: &Kernel) -> Result {
+    capability()?;
+    modules_enabled(kernel)
+}
+
+pub(super) fn modules_enabled(kernel: &Kernel) -> Result {
+    ensure!(
+        !kernel.modules_are_disabled(),
+        MODULES_DISABLED,
+        "kernel.modules_disabled is set"
+    );
+    Ok(())
+}
+
+/// Whether the security modules let a module come from a stream.
+pub(crate) fn stream(kernel: &Kernel) -> Result {
+    kernel.permit_stream().map_err(stream_refused)
+}
+
+/// Whether the security modules accept this `image` from a stream.
+pub(crate) fn streamed(kernel: &Kernel, image: &[u8]) -> Result {
+    stream(kernel)?;
+    kernel.permit_streamed(image).map_err(stream_refused)
+}
+
+fn stream_refused(error: Error) -> Fault {
+    fault!(
+        POLICY_REFUSES_STREAM,
+        "a security module refuses a module that does not come as a file"
+    )
+    .with_errno(errno_of(error))
+}
+
+/// The kernel's check of the signature, with `sig_enforce` and lockdown.
+pub(super) fn signature<'a>(
+    kernel: &Kernel,
+    image: &'a [u8],
+    force: Force,
+) -> Result<Admitted<'a>> {
+    kernel.check_signature(image, force).map_err(|error| {
+        let gate = gate(kernel);
+        let signer = written(|f| match Signer::of(image) {
+            Some(signer) => signer.fmt(f),
+            None => f.write_str("no signer can be read from it"),
+        });
+        let fault = match image.strip_suffix(MARKER) {
+            _ if error == ENOMEM => Fault::out_of_memory(),
+            _ if force.vermagic || force.versions => fault!(FORCE_REFUSED, "{gate} refuses a forced load"),
+            None => fault!(UNSIGNED, "the file has no signature, and {gate} requires one"),
+            Some(signed) => match kernel.diagnose_signature(signed) {
+                Err(ENOKEY) => fault!(UNTRUSTED_KEY, "{gate} requires a trusted key, and the kernel does not trust this one: {signer}"),
+                Err(ENOPKG) => fault!(UNTRUSTED_KEY, "{gate} requires a signature, and the kernel lacks this one's algorithm: {signer}"),
+                _ => fault!(BAD_SIGNATURE, "the signature is damaged or does not match the contents: {signer}"),
+            },
+        };
+        fault.with_errno(errno_of(error))
+    })
+}
+
+/// The gates that go by what the checked bytes of `image` say.
+pub(super) fn object(kernel: &Kernel, object: &Object<'_>, image: &[u8]) -> Result {
+    ensure!(
+        !kernel.is_blacklisted(object.name),
+        BLACKLISTED,
+        "module_blacklist= lists {}",
+        object.name
+    );
+    if object.is_unversioned() {
+        // No signature vouches for a file's fitness for this kernel if it names none.
+        let force = Force {
+            vermagic: true,
+            versions: false,
+        };
+        kernel.check_signature(image, force).map_err(|error| {
+            fault!(
+                FORCE_REFUSED,
+                "the file has no vermagic, and {} refuses a forced load",
+                gate(kernel)
+            )
+            .with_errno(errno_of(error))
+        })?;
+    }
+    Ok(())
+}
+
+/// What it is that insists on a signature, given that something does.
+fn gate(kernel: &Kernel) -> &'static str {
+    if kernel.enforces_signatures() {
+        "module.sig_enforce"
+    } else {
+        "lockdown"
+    }
+}

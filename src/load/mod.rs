@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The order of a load. Each step's value undoes that step when it is dropped.
+
+mod attempt;
+pub(crate) mod gates;
+mod map;
+mod neighbours;
+pub(crate) mod unpack;
+
+pub(crate) use attempt::Attempt;
+
+use crate::kernel::caller::should_stop;
+use crate::kernel::module::{Announced, Formed, Listed, Memory, Patched, Published, Unlisted};
+use crate::kernel::uapi::Phase;
+use crate::kernel::{worker, Kernel};
+use crate::link::fault::{ensure, fault, Errno, Result};
+use crate::link::imports::check_unique;
+use crate::link::object::Force;
+use crate::link::{survey_relocations, Layout, Object, Relocated};
+
+/// What a caller asks for, besides the file.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Request<'a> {
+    /// The module's parameters.
+    pub(crate) params: &'a [u8],
+    /// The checks to waive.
+    pub(crate) force: Force,
+}
+
+/// Takes `image`, which the security modules have seen, up to where only its init is left to run.
+/// The result borrows nothing from it. A dry run yields no module.
+pub(crate) fn prepare<'k>(
+    kernel: &'k Kernel,
+    image: &[u8],
+    request: Request<'_>,
+    attempt: &mut Attempt,
+) -> Result<Option<Published<'k>>> {
+    attempt.enter(Phase::Admit);
+    let admitted = gates::signature(kernel, image, request.force)?;
+
+    attempt.enter(Phase::Parse);
+    let object = Object::parse(
+        admitted.bytes(),
+        kernel.target(),
+        request.force,
+        &mut attempt.report,
+    )?;
+    attempt.name = Some(object.name);
+    gates::object(kernel, &object, image)?;
+    object.check_build(&mut attempt.report);
+    // Whatever else is wrong with a file for another kernel follows from that.
+    attempt.report.verdict()?;
+    if !attempt.is_dry_run() {
+        neighbours::wait_for_name(kernel, &object)?;
+    }
+    let layout = Layout::new(&object, &mut attempt.report)?;
+
+    attempt.enter(Phase::Resolve);
+    let (imports, providers) = neighbours::resolve(kernel, &object, &mut attempt.report)?;
+    if attempt.report.errno().is_some() {
+        survey_relocations(&object, &layout, &mut attempt.report);
+        attempt.report.verdict()?;
+    }
+
+    attempt.enter(Phase::Link);
+    let report = &mut attempt.report;
+    let mut memory = Memory::allocate(kernel, &layout)?;
+    let relocated = Relocated::write(
+        &object,
+        &layout,
+        &imports.bindings,
+        &mut memory.image(),
+        report,
+    )?;
+    let (unlisted, linked) = Unlisted::new(kernel, memory, relocated, &admitted, report)?;
+    if attempt.is_dry_run() {
+        let list = kernel.modules();
+        check_unique(
+            unlisted.exports(),
+            &list,
+            Some(object.name),
+            &mut attempt.report,
+        )?;
+        attempt.map = map::describe(kernel, &linked, &imports, &list)?;
+        return Ok(None);
+    }
+
+    attempt.enter(Phase::Register);
+    let report = &mut attempt.report;
+    // Much time may have passed since the upload began, and nothing of the module's has run yet.
+    gates::modules_enabled(kernel)?;
+    checkpoint()?;
+    let Some(listed) = Listed::new(kernel, unlisted, providers)? else {
+        neighbours::wait_for_name(kernel, &object)?;
+        return Err(neighbours::name_busy());
+    };
+    let patched = Patched::new(listed, &linked, &imports, &admitted, report)?;
+    let formed = Formed::new(patched, &linked, report)?;
+    let mut announced = Announced::new(formed, &linked)?;
+    announced.set_parameters(request.params, report)?;
+    Published::new(announced, &linked, report).map(Some)
+}
+
+/// Lets other work run, and fails if the caller has been killed.
+pub(crate) fn checkpoint() -> Result {
+    ensure!(
+        !should_stop(),
+        INTERRUPTED,
+        "the loading process was killed"
+    );
+    Ok(())
+}
+
+/// Where a module's init runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Runner {
+    /// In the caller's task, as with `init_module(2)`.
+    Caller,
+    /// On a worker, because the caller is exiting and has no memory or files for init to use.
+    Worker,
+}
+
+/// Runs the init of a prepared `module`.
+pub(crate) fn start(module: Published<'_>, runner: Runner, attempt: &mut Attempt) -> Result {
+    attempt.enter(Phase::Init);
+    let status = match runner {
+        Runner::Caller => module.start(),
+        Runner::Worker => worker::elsewhere(|| module.start())?,
+    }?;
+    if status > 0 {
+        attempt.report.note(format_args!(
+            "init returned {status}, where 0 or an error is usual"
+        ));
+    }
+    if status >= 0 {
+        return Ok(());
+    }
+    let errno = Errno(status.saturating_neg());
+    let name = attempt::errno_name(errno);
+    let fault = fault!(
+        INIT_FAILED,
+        "the module was linked, and its init returned {status} ({name})"
+    );
+    Err(match errno {
+        // To a caller that would mean that the module is loaded.
+        Errno::EEXIST => fault.with_errno(Errno::EBUSY),
+        Errno(..=crate::kernel::MAX_ERRNO) => fault.with_errno(errno),
+        _ => fault,
+    })
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! rsloader: the module loader, in safe Rust. docs/architecture.md is the map.
+
+#![deny(unsafe_code)]
+// A panic is a crash in the kernel.
+#![deny(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unreachable,
+    clippy::unwrap_used
+)]
+
+mod device;
+#[expect(unsafe_code, reason = "this is the one place for it")]
+mod kernel;
+#[allow(
+    dead_code,
+    unreachable_pub,
+    unused_imports,
+    reason = "it is also a crate for the host"
+)]
+mod link;
+mod load;
+
+use crate::kernel::misc::Registration;
+use crate::kernel::Kernel;
+use ::kernel::prelude::*;
+use ::kernel::sync::Arc;
+
+module! {
+    type: Rsloader,
+    name: "rsloader",
+    description: "Loads the modules that are written to /dev/rsloader",
+    license: "GPL",
+}
+
+struct Rsloader {
+    _device: Pin<KBox<Registration<device::Session>>>,
+}
+
+impl ::kernel::Module for Rsloader {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        let kernel = Arc::new(Kernel::new()?, GFP_KERNEL)?;
+        Ok(Self {
+            _device: KBox::pin_init(Registration::new(kernel), GFP_KERNEL)?,
+        })
+    }
+}
