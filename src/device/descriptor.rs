@@ -80,8 +80,11 @@ fn try_load(
 
 /// The string at `address` in the caller's memory, which is read in ever larger pieces.
 fn read_params(address: usize) -> crate::link::Result<Buffer<u8>> {
+    if address == 0 {
+        return Ok(Buffer::new());
+    }
     let mut room = 1 << 8;
-    while address != 0 {
+    loop {
         let mut text = Buffer::filled(0, room + 2)?;
         let reader = UserSlice::new(UserPtr::from_addr(address), text.len()).reader();
         let len = reader
@@ -101,7 +104,6 @@ fn read_params(address: usize) -> crate::link::Result<Buffer<u8>> {
         );
         room = MAX_PARAMS.min(room << 4);
     }
-    Ok(Buffer::new())
 }
 
 /// The unpacked contents of the file `fd`, once the security modules have accepted them.

@@ -60,7 +60,7 @@ pub(crate) fn should_stop() -> bool {
 /// Whether the current task has `CAP_SYS_MODULE` in the initial user namespace.
 pub(crate) fn may_load_modules() -> bool {
     // SAFETY: The capability is a valid one.
-    unsafe { bindings::capable(bindings::CAP_SYS_MODULE as _) }
+    unsafe { bindings::capable(bindings::CAP_SYS_MODULE as i32) }
 }
 
 /// Whether the current task's seccomp filters, if it has any, allow every call of `init_module`.
@@ -74,7 +74,7 @@ pub(crate) fn seccomp_allows_init_module() -> bool {
         core::sync::atomic::fence(core::sync::atomic::Ordering::Acquire);
 
         #[cfg(CONFIG_SECCOMP_FILTER)]
-        if mode == bindings::SECCOMP_MODE_FILTER as _ {
+        if mode == bindings::SECCOMP_MODE_FILTER as i32 {
             // SAFETY: As above.
             let filter = unsafe { (&raw const (*seccomp).filter).read_volatile() };
             let filter = filter.cast::<bindings::seccomp_filter>();
@@ -86,7 +86,7 @@ pub(crate) fn seccomp_allows_init_module() -> bool {
             let word = allowed.and_then(|words| words.get((call / usize::BITS) as usize));
             return word.is_some_and(|word| (word >> (call % usize::BITS)) & 1 != 0);
         }
-        if mode != bindings::SECCOMP_MODE_DISABLED as _ {
+        if mode != bindings::SECCOMP_MODE_DISABLED as i32 {
             return false;
         }
     }

@@ -64,13 +64,13 @@ impl ModuleFile {
 
     /// Shows the security modules the `image` that the file unpacked to.
     pub(crate) fn permit_unpacked(&self, image: &[u8]) -> Result {
-        // SAFETY: The file is valid, and the hooks only read the image.
         #[cfg(CONFIG_SECURITY)]
+        // SAFETY: The file is valid, and the hooks only read the image.
         kernel::error::to_result(unsafe {
             bindings::security_kernel_post_read_file(
                 self.file.as_ptr(),
                 image.as_ptr().cast_mut(),
-                image.len() as _,
+                image.len() as i64,
                 bindings::kernel_read_file_id_READING_MODULE,
             )
         })

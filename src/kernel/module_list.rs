@@ -209,9 +209,10 @@ impl Exports for ModuleList<'_> {
             .find_map(|entry| entry.find(name))
             .or_else(|| {
                 let (entry, export) = self.entries().find_map(|e| Some((e, e.find(name)?)))?;
-                self.recent
-                    .iter()
-                    .fold(Some(entry.0), |module, slot| slot.replace(module));
+                let mut later = Some(entry.0);
+                for slot in &self.recent {
+                    later = slot.replace(later);
+                }
                 Some(export)
             })
     }

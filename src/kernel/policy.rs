@@ -56,16 +56,16 @@ impl Kernel {
 
     /// Asks the security modules whether a module may come from a buffer.
     pub(crate) fn permit_stream(&self) -> Result {
-        // SAFETY: It takes no pointer.
         #[cfg(CONFIG_SECURITY)]
+        // SAFETY: It takes no pointer.
         to_result(unsafe { bindings::security_kernel_load_data(LOADING_MODULE, true) })?;
         Ok(())
     }
 
     /// Shows the security modules an `image` that came from a buffer.
     pub(crate) fn permit_streamed(&self, image: &[u8]) -> Result {
-        // SAFETY: The hooks only read the image and the description.
         #[cfg(CONFIG_SECURITY)]
+        // SAFETY: The hooks only read the image and the description.
         to_result(unsafe {
             bindings::security_kernel_post_load_data(
                 image.as_ptr().cast_mut(),
@@ -113,8 +113,8 @@ impl Kernel {
     pub(crate) fn enforces_signatures(&self) -> bool {
         #[cfg(not(CONFIG_MODULE_SIG))]
         return false;
-        // SAFETY: It only reads a flag.
         #[cfg(CONFIG_MODULE_SIG)]
+        // SAFETY: It only reads a flag.
         unsafe {
             bindings::is_module_sig_enforced()
         }

@@ -23,8 +23,8 @@ impl<'k> Announced<'k> {
         let module = formed.as_ptr();
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         super::ftrace::enable(&formed);
-        // SAFETY: The module is formed.
         #[cfg(CONFIG_LIVEPATCH)]
+        // SAFETY: The module is formed.
         step("applying live patches to it", unsafe {
             services::klp_module_coming(module)
         })?;
@@ -40,8 +40,8 @@ impl<'k> Announced<'k> {
             }
             let verdict = bindings::blocking_notifier_call_chain_robust(
                 services::module_notify_list(),
-                bindings::module_state_MODULE_STATE_COMING as _,
-                bindings::module_state_MODULE_STATE_GOING as _,
+                bindings::module_state_MODULE_STATE_COMING as usize,
+                bindings::module_state_MODULE_STATE_GOING as usize,
                 module.cast(),
             );
             #[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
@@ -52,8 +52,8 @@ impl<'k> Announced<'k> {
             bindings::rsloader_notifier_errno(verdict)
         };
         if status != 0 {
-            // SAFETY: Livepatch has accepted the module above.
             #[cfg(CONFIG_LIVEPATCH)]
+            // SAFETY: Livepatch has accepted the module above.
             unsafe {
                 services::klp_module_going(module)
             };
@@ -81,7 +81,7 @@ impl<'k> Announced<'k> {
             set_state(module, state);
             bindings::blocking_notifier_call_chain(
                 services::module_notify_list(),
-                state as _,
+                state as usize,
                 module.cast(),
             );
         }

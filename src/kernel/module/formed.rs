@@ -33,8 +33,8 @@ impl<'k> Patched<'k> {
         step("patching the code", unsafe {
             services::module_finalize(info.hdr, info.sechdrs, module)
         })?;
-        // SAFETY: Likewise, and the module is unformed, as ftrace requires.
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
+        // SAFETY: Likewise, and the module is unformed, as ftrace requires.
         unsafe {
             services::ftrace_module_init(module)
         };
@@ -73,8 +73,8 @@ impl<'k> Formed<'k> {
         let (info, module) = (bugs.info(), patched.listed.as_ptr());
         let list = patched.listed.kernel.modules();
         check_unique(patched.listed.unlisted.exports(), &list, None, report)?;
-        // SAFETY: The link has checked the table, and the list is locked.
         #[cfg(CONFIG_GENERIC_BUG)]
+        // SAFETY: The link has checked the table, and the list is locked.
         unsafe {
             services::module_bug_finalize(info.hdr, info.sechdrs, module)
         };

@@ -88,8 +88,8 @@ impl Drop for Listed<'_> {
         // SAFETY: By the invariant, and the list is locked.
         unsafe {
             let head = &raw mut (*module).target_list;
-            while (*head).next != head {
-                let link = kernel::container_of!((*head).next, bindings::module_use, target_list);
+            while let Some(first) = Some((*head).next).filter(|&first| first != head) {
+                let link = kernel::container_of!(first, bindings::module_use, target_list);
                 bindings::rsloader_list_del_rcu(&raw mut (*link).source_list);
                 bindings::rsloader_list_del_rcu(&raw mut (*link).target_list);
                 drop(NonNull::new(KBox::from_raw(link).target).map(ModuleRef));

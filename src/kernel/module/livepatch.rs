@@ -89,7 +89,9 @@ pub(super) fn keep_elf(announced: &Announced<'_>, linked: &Linked<'_, '_>) -> Re
     info.index.sym = linked.object.symbols.section.index as u32;
     // SAFETY: It copies the table, and the module is ours.
     let status = unsafe { services::copy_module_elf(module, &mut info) };
-    // SAFETY: On failure it has freed what it had, and left the pointer.
+    if status != 0 {
+        // SAFETY: The module is ours. The kernel has freed the copy and left the pointer to it.
+        unsafe { (*module).klp_info = core::ptr::null_mut() };
+    }
     step("keeping a live patch's headers", status)
-        .inspect_err(|_| unsafe { (*module).klp_info = core::ptr::null_mut() })
 }

@@ -134,8 +134,8 @@ impl Memory {
         );
         // Only the reserved chunk is within reach of a module's 32-bit offsets.
         // SAFETY: It refuses a size or an alignment that it cannot serve.
-        let address =
-            unsafe { bindings::pcpu_alloc_noprof(size, align, true, flags) }.expose_provenance();
+        let start = unsafe { bindings::pcpu_alloc_noprof(size, align, true, flags) };
+        let address = start.expose_provenance();
         ensure!(
             address != 0,
             MODULE_AREA_FULL,
@@ -196,8 +196,8 @@ impl Kernel {
     pub(in crate::kernel) fn keeps_tags_apart(&self) -> bool {
         #[cfg(not(CONFIG_CODE_TAGGING))]
         return false;
-        // SAFETY: It looks at the name and the size alone.
         #[cfg(CONFIG_CODE_TAGGING)]
+        // SAFETY: It looks at the name and the size alone.
         unsafe {
             services::codetag_needs_module_section(core::ptr::null_mut(), name_of_tags(), PAGE_SIZE)
         }

@@ -51,10 +51,8 @@ impl Announced<'_> {
     /// The kernel would call the setter that such a parameter does not have.
     fn refuse_read_only(&self, text: &[u8]) -> Result {
         // SAFETY: The link has checked that each parameter has operations.
-        let read_only = self
-            .parameters()
-            .iter()
-            .filter(|p| unsafe { (*p.ops).set.is_none() });
+        let has_no_setter = |p: &&bindings::kernel_param| unsafe { (*p.ops).set.is_none() };
+        let read_only = self.parameters().iter().filter(has_no_setter);
         let mut refusal: Option<Fault> = None;
         if read_only.clone().next().is_some() {
             // SAFETY: No parameter is passed. The link has checked that their names are strings.
@@ -160,10 +158,8 @@ impl Announced<'_> {
 
     fn note_unknown(&self, name: &[u8], report: &mut Report) {
         // SAFETY: The link has checked that the names are strings.
-        let known = self
-            .parameters()
-            .iter()
-            .map(|p| unsafe { CStr::from_char_ptr(p.name) }.to_bytes());
+        let name_of = |p: &bindings::kernel_param| unsafe { CStr::from_char_ptr(p.name) };
+        let known = self.parameters().iter().map(|p| name_of(p).to_bytes());
         let advice = written(|f| {
             let mut nearest = Nearest::new(name);
             known.clone().for_each(|known| nearest.offer(known));

@@ -67,8 +67,8 @@ impl Listed<'_> {
         // SAFETY: Only a loader uses this field, and the module is ours.
         unsafe { (*self.as_ptr()).using_gplonly_symbols = imports.uses_gpl_only };
 
-        // SAFETY: It only records that the mitigation is incomplete.
         #[cfg(CONFIG_MITIGATION_RETPOLINE)]
+        // SAFETY: It only records that the mitigation is incomplete.
         if !unsafe { crate::kernel::services::retpoline_module_ok(info.retpoline) } {
             report.note(format_args!(
                 "the module does not say that it was built with retpolines"

@@ -43,8 +43,8 @@ impl Zstd {
             return Ok(previous);
         }
         // SAFETY: It only computes a size.
-        let mut workspace =
-            Contents::zeroed(unsafe { bindings::zstd_dstream_workspace_bound(window) })?;
+        let size = unsafe { bindings::zstd_dstream_workspace_bound(window) };
+        let mut workspace = Contents::zeroed(size)?;
         // SAFETY: The workspace is aligned to a page, has that size, and does not move.
         let stream = unsafe {
             bindings::zstd_init_dstream(window, workspace.as_mut_ptr().cast(), workspace.len())
