@@ -28,6 +28,7 @@ mod abi;
 pub mod arch;
 pub mod btf;
 pub mod buffer;
+mod demangle;
 pub mod elf;
 pub mod fault;
 pub mod image;

@@ -3,6 +3,7 @@
 //! Text for people. Whatever comes from a file is shown through [`Escaped`] or [`SymbolName`].
 
 use crate::link::buffer::Buffer;
+use crate::link::demangle::demangle;
 use core::fmt::{self, Display, Write};
 
 /// Bytes from a file, shown so that they cannot act on a terminal or forge a line of a log.
@@ -24,7 +25,7 @@ pub struct SymbolName<'a>(pub &'a [u8]);
 
 impl Display for SymbolName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Escaped(self.0).fmt(f)
+        demangle(self.0, f).unwrap_or_else(|| Escaped(self.0).fmt(f))
     }
 }
 

@@ -37,6 +37,8 @@ use claims::Sharing;
 /// The memory that something must be in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
+    /// The kernel reads it before init, and never again.
+    ReadableAtFirst,
     /// The kernel reads it, for as long as the module is loaded.
     Readable,
     /// The kernel also writes it, before init returns.
@@ -51,7 +53,8 @@ impl Place {
         match area {
             Area::Data | Area::Tags => true,
             Area::RoAfterInit => self != Self::Writable,
-            Area::Rodata => self == Self::Readable,
+            Area::Rodata => matches!(self, Self::Readable | Self::ReadableAtFirst),
+            Area::InitData | Area::InitRodata => self == Self::ReadableAtFirst,
             _ => false,
         }
     }
@@ -107,8 +110,8 @@ static TABLES: &[Table] = tables! {
     b"_kprobe_blacklist", Readable, |_| POINTER, each code::instruction, MAX_LINKAGE;
     b"_error_injection_whitelist", Readable, |abi| abi.error_injection_entry.size,
         each code::error_injection, MAX_LINKAGE;
-    b".ctors", Readable, |abi| abi.module.ctors.range().len(), each code::constructor;
-    b".init_array", Readable, |abi| abi.module.ctors.range().len(), each code::constructor;
+    b".ctors", ReadableAtFirst, |abi| abi.module.ctors.range().len(), each code::constructor;
+    b".init_array", ReadableAtFirst, |abi| abi.module.ctors.range().len(), each code::constructor;
     own_exports::TABLE, Readable, |abi| abi.kernel_symbol.size, all exports::check, MAX_LINKAGE;
     b"__param", Readable, |abi| abi.kernel_param.size, all parameters::check, MAX_REGISTERED;
     b"__tracepoints_ptrs", Readable, |abi| leading_to(abi.tracepoint.size, OFFSET),
