@@ -157,6 +157,11 @@ impl<'a> Btf<'a> {
         Some(index(self.named(STRUCT, name).next()?.size_or_type))
     }
 
+    /// Whether the kernel has a function called `name`.
+    pub fn has_function(&self, name: &str) -> bool {
+        self.named(FUNCTION, name).next().is_some()
+    }
+
     /// The `member` of `struct name`, which may be inside an anonymous union or struct.
     pub fn field(&self, name: &str, member: &str) -> Option<Field> {
         let mut candidates = self.named(STRUCT, name);

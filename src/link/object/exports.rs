@@ -44,7 +44,7 @@ impl OwnExport<'_> {
 }
 
 /// The exports, sorted by name as the kernel's search needs them.
-pub(super) fn parse<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<OwnExport<'a>>> {
+pub fn parse<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<OwnExport<'a>>> {
     let mut exports = Buffer::new();
     for (table, section) in elf.relocations().filter(|(_, target)| target.is(SECTION)) {
         let mut start = 0;

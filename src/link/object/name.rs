@@ -44,6 +44,22 @@ impl Name {
         })))
     }
 
+    /// The name of an object that states none, and the source file that it is taken from.
+    pub fn of_source<'a>(symbols: &Symbols<'a>, field_size: usize) -> Result<(Self, &'a [u8])> {
+        let file = symbols.entries.iter().find(|s| s.kind() == STT_FILE);
+        let path = file.map(|symbol| symbols.name(symbol)).ok_or_else(|| {
+            fault!(
+                BAD_NAME,
+                "the object has no name in .modinfo and names no source file; \
+             include <rsloader/stamp.h>"
+            )
+        })?;
+        let base = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+        let stem = base.split(|&byte| byte == b'.').next().unwrap_or(base);
+        let name = Self(Self::new(stem, field_size)?.0.each_ref().map(undash));
+        Ok((name, path))
+    }
+
     /// The name without its NUL.
     pub fn as_bytes(&self) -> &[u8] {
         until_nul(&self.0)
@@ -87,17 +103,7 @@ pub(super) fn of(
     if let Some(name) = info.name.or(in_struct.map(until_nul)) {
         return Name::new(name, field.len());
     }
-    let file = symbols.entries.iter().find(|s| s.kind() == STT_FILE);
-    let path = file.map(|symbol| symbols.name(symbol)).ok_or_else(|| {
-        fault!(
-            BAD_NAME,
-            "the object has no name in .modinfo and names no source file; \
-             include <rsloader/stamp.h>"
-        )
-    })?;
-    let base = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
-    let stem = base.split(|&byte| byte == b'.').next().unwrap_or(base);
-    let name = Name(Name::new(stem, field.len())?.0.each_ref().map(undash));
+    let (name, path) = Name::of_source(symbols, field.len())?;
     report.note(format_args!(
         "the object is not stamped, so it is named after its source file {}",
         Escaped(path)

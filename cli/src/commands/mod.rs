@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The subcommands, one to a file. Each `run` says whether all went well.
+
+mod check;
+mod generate;
+mod info;
+mod link;
+mod list;
+mod load;
+mod map;
+mod reload;
+mod unload;
+
+use clap::Parser;
+
+/// Check, map, link and load Linux kernel modules, and learn why one is refused
+#[derive(Parser)]
+#[command(name = "rsloader", version, after_long_help = EPILOGUE)]
+enum Command {
+    Check(check::Check),
+    Load(load::Load),
+    Reload(reload::Reload),
+    Unload(unload::Unload),
+    List(list::List),
+    Info(info::Info),
+    Map(map::Map),
+    Link(link::Link),
+    Generate(generate::Generate),
+}
+
+const EPILOGUE: &str = "\
+The exit status is 0 for success, 1 for a refusal or failure, and 2 for wrong usage.
+
+Through a link named insmod, modprobe, rmmod or lsmod, it acts as that program,
+and loads through /dev/rsloader.";
+
+pub fn run() -> anyhow::Result<bool> {
+    match Command::parse() {
+        Command::Check(command) => command.run(),
+        Command::Load(command) => command.run(),
+        Command::Reload(command) => command.run(),
+        Command::Unload(command) => command.run(),
+        Command::List(command) => command.run(),
+        Command::Info(command) => command.run(),
+        Command::Map(command) => command.run(),
+        Command::Link(command) => command.run(),
+        Command::Generate(command) => command.run(),
+    }
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    <Command as clap::CommandFactory>::command().debug_assert();
+}

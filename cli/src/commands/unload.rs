@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rsloader unload`.
+
+use crate::file::{self, normal_name, ModuleFile};
+use crate::output::{styled, Format, BAD, GOOD};
+use crate::running::{self, holders};
+use crate::verdict::{aside, strerror};
+use anyhow::Result;
+use rustix::io::Errno;
+use serde::Serialize;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+/// Unload modules, or say who holds them
+#[derive(clap::Args)]
+pub struct Unload {
+    /// Modules, in any order
+    #[arg(required = true, value_name = "NAME|FILE")]
+    modules: Vec<OsString>,
+    /// Also unload the dependencies that are left unused
+    #[arg(short, long)]
+    recursive: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// What became of one module.
+#[derive(Serialize)]
+pub struct Removal {
+    module: String,
+    pub unloaded: bool,
+    /// Why not.
+    pub reasons: Vec<String>,
+}
+
+impl Unload {
+    pub fn run(self) -> Result<bool> {
+        let mut wanted: Vec<_> = self.modules.iter().map(|word| name_of(word)).collect();
+        let mut removals: Vec<Removal> = Vec::new();
+        // The latest comes first, so each module comes before those that it imports from.
+        for module in running::modules()? {
+            let is_gone = |user: &String| removals.iter().any(|r| r.unloaded && r.module == *user);
+            let is_orphan = !module.used_by.is_empty() && module.used_by.iter().all(is_gone);
+            if wanted.contains(&module.name) {
+                wanted.retain(|name| *name != module.name);
+                removals.push(unload(&module.name)?);
+            } else if self.recursive && is_orphan {
+                removals.extend(Some(unload(&module.name)?).filter(|removal| removal.unloaded));
+            }
+        }
+        for name in wanted {
+            removals.push(unload(&name)?);
+        }
+        self.format
+            .print(&serde_json::json!({"modules": removals}), |out| {
+                removals.iter().try_for_each(|removal| {
+                    let (style, outcome) = match removal.unloaded {
+                        true => (GOOD, "unloaded"),
+                        false => (BAD, "not unloaded"),
+                    };
+                    writeln!(out, "{}: {}", removal.module, styled(style, outcome))?;
+                    removal
+                        .reasons
+                        .iter()
+                        .try_for_each(|reason| aside(out, "why", reason))
+                })
+            })?;
+        Ok(removals.iter().all(|removal| removal.unloaded))
+    }
+}
+
+fn name_of(word: &OsStr) -> String {
+    match file::is_path(word) {
+        true => ModuleFile::name_at(word.as_ref()),
+        false => normal_name(word.as_bytes()),
+    }
+}
+
+/// Unloads the module `name`, or finds out why that cannot be done.
+pub fn unload(name: &str) -> Result<Removal> {
+    let errno = running::unload(name).err();
+    let errno = errno.map(|error| Errno::from_io_error(&error).unwrap_or(Errno::INVAL));
+    let mut reasons = match errno {
+        Some(Errno::NOENT) => vec!["it is not loaded".to_owned()],
+        Some(Errno::PERM) => {
+            vec!["it takes root, and kernel.modules_disabled must be 0".to_owned()]
+        }
+        Some(_) => running::module(name)?
+            .as_ref()
+            .map(holders::explain)
+            .unwrap_or_default(),
+        None => Vec::new(),
+    };
+    if reasons.is_empty() {
+        reasons.extend(errno.map(|errno| strerror(errno.raw_os_error())));
+    }
+    Ok(Removal {
+        module: name.to_owned(),
+        unloaded: errno.is_none(),
+        reasons,
+    })
+}

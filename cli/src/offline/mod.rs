@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A kernel that is known only by its files, and the linker run against it.
+
+pub mod addresses;
+mod config;
+mod exports;
+mod link;
+mod machine;
+
+pub use exports::FileModule;
+pub use link::Placement;
+
+use crate::file::ModuleFile;
+use crate::output::shown;
+use crate::{providers, running};
+use addresses::Addresses;
+use anyhow::{anyhow, Context, Result};
+use config::Options;
+use exports::Table;
+use machine::Machine;
+use rsloader_link::btf::Btf;
+use rsloader_link::elf::{format::MAGIC, Elf};
+use rsloader_link::target::{Abi, Config};
+use std::path::{Path, PathBuf};
+
+const RUNNING_BTF: &str = "/sys/kernel/btf/vmlinux";
+
+/// Which kernel to link for.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// An installed kernel (/lib/modules/RELEASE), its headers, or a build tree
+    #[arg(short, long, value_name = "DIR")]
+    pub kernel: Option<PathBuf>,
+    /// The kernel's BTF, raw or in a vmlinux, if DIR has no vmlinux
+    #[arg(long, value_name = "FILE", requires = "kernel")]
+    btf: Option<PathBuf>,
+}
+
+/// All that the files of a kernel say about loading into it.
+pub struct Kernel {
+    pub release: String,
+    /// What refuses unsigned modules on it, if anything does.
+    pub signature_gate: Option<SignatureGate>,
+    pub addresses: Addresses,
+    /// The folder of its modules, if it is an installed kernel.
+    installed: Option<PathBuf>,
+    machine: Machine,
+    btf: Btf<'static>,
+    abi: Abi,
+    config: Config,
+    checks_signatures: bool,
+    vermagic: String,
+    exports: Table,
+}
+
+/// A switch under which only modules with a trusted signature load.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SignatureGate {
+    SigEnforce,
+    Lockdown,
+}
+
+impl Kernel {
+    /// Reads the chosen kernel, or else the files of the running one.
+    pub fn open(choice: &Choice) -> Result<Self> {
+        let running = || crate::kmod::Kmod::default().folder();
+        let folder = choice.kernel.clone().unwrap_or_else(running);
+        let kernel = Self::read(&folder, choice.btf.as_deref());
+        kernel.with_context(|| format!("cannot use the kernel in {}", shown(&folder)))
+    }
+
+    fn read(folder: &Path, btf: Option<&Path>) -> Result<Self> {
+        folder.read_dir()?;
+        let is_installed = !folder.join(".config").exists();
+        let tree = match is_installed {
+            true => folder.join("build"),
+            false => folder.to_owned(),
+        };
+        let read = |name: &str| {
+            std::fs::read_to_string(tree.join(name)).with_context(|| {
+                format!("it takes the kernel's headers or a finished build, with {name}")
+            })
+        };
+        let options = Options::parse(&read(".config")?);
+        let release = config::defined_string(&read("include/generated/utsrelease.h")?)
+            .context("utsrelease.h names no release")?;
+        let seed = match options.has("RANDSTRUCT") {
+            true => config::defined_string(&read("include/generated/randstruct_hash.h")?),
+            false => None,
+        };
+        let machine = Machine::of(&options)?;
+        // It is read once in the life of the process.
+        let btf = Btf::parse(read_btf(btf, &tree, &release)?.leak()).map_err(facts)?;
+        Ok(Self {
+            signature_gate: options.signature_gate(),
+            addresses: Addresses::new(tree.join("System.map")),
+            installed: is_installed.then(|| folder.to_owned()),
+            abi: Abi::from_btf(&btf).map_err(facts)?,
+            config: options.for_linker(),
+            checks_signatures: options.has("MODULE_SIG"),
+            vermagic: options.vermagic(&release, machine.vermagic, seed.as_deref()),
+            exports: Table::parse(&read("Module.symvers")?, options.has("MODVERSIONS"))?,
+            release: shown(release),
+            machine,
+            btf,
+        })
+    }
+
+    /// Whether `module` exports anything else than the kernel's files say.
+    pub fn is_news(&self, module: &FileModule) -> bool {
+        self.exports.differs(module)
+    }
+
+    /// Lets other modules import from `module`, in the place of any other of its name.
+    pub fn learn(&mut self, module: FileModule) {
+        self.exports.replace(module);
+    }
+
+    /// Learns the modules, beside `file` or installed, that export what it lacks. Gives how many.
+    pub fn learn_providers(&mut self, file: &ModuleFile) -> Result<usize> {
+        let Ok(tables) = file.tables() else {
+            return Ok(0);
+        };
+        let missing = tables.imports().filter(|name| !self.exports.has(name));
+        let installed = self.installed.as_deref();
+        let beside = providers::neighbours(&file.path, installed);
+        let found = providers::find(missing.collect(), beside, installed)?;
+        let files = found
+            .iter()
+            .filter_map(|found| ModuleFile::read(&found.path).ok());
+        let modules: Vec<_> = files.filter_map(|file| FileModule::of(&file)).collect();
+        let count = modules.len();
+        modules.into_iter().for_each(|module| self.learn(module));
+        Ok(count)
+    }
+}
+
+fn facts(fault: rsloader_link::Fault) -> anyhow::Error {
+    anyhow!("{}", fault.facts())
+}
+
+/// The layouts of the kernel's structs come from its BTF, as they do in the loader.
+fn read_btf(chosen: Option<&Path>, tree: &Path, release: &str) -> Result<Vec<u8>> {
+    let vmlinux = tree.join("vmlinux");
+    let path = match chosen {
+        Some(path) => path,
+        None if !vmlinux.exists() && running::release() == release => RUNNING_BTF.as_ref(),
+        None => &vmlinux,
+    };
+    let advice = || {
+        format!(
+            "{} gives no BTF; name a file that does with --btf",
+            shown(path)
+        )
+    };
+    let bytes = std::fs::read(path).with_context(advice)?;
+    if !bytes.starts_with(&MAGIC) {
+        return Ok(bytes);
+    }
+    let elf = Elf::parse(&bytes).map_err(facts).with_context(advice)?;
+    let section = elf
+        .find(b".BTF")
+        .context("the kernel lacks CONFIG_DEBUG_INFO_BTF");
+    Ok(section.with_context(advice)?.data.to_vec())
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Why a module will not unload.
+//!
+//! The kernel records which modules hold another. For the rest it keeps only a count, so open
+//! devices and mounts are matched to the module by their driver or by their name.
+
+use super::Loaded;
+use crate::file::normal_name;
+use crate::output::shown;
+use rustix::fs::{major, minor};
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+/// What keeps `module` loaded, one sentence each.
+pub fn explain(module: &Loaded) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if module.permanent {
+        reasons.push("it has no exit function, so it can never be unloaded".to_owned());
+    }
+    if module.state != "live" {
+        reasons.push(format!("it is still {}", module.state));
+    }
+    if !module.used_by.is_empty() {
+        reasons.push(format!("it is used by {}", module.used_by.join(", ")));
+    }
+    let others = module.references.unwrap_or(0) - module.used_by.len() as i64;
+    if others > 0 {
+        let found = [open_devices(&module.name), mounts(&module.name)].concat();
+        if found.is_empty() {
+            reasons.push(format!(
+                "the kernel counts {others} reference(s) from no module, and does not record whose"
+            ));
+        }
+        reasons.extend(found);
+    }
+    reasons
+}
+
+fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+fn open_devices(module: &str) -> Vec<String> {
+    let majors = fs::read_to_string("/proc/devices").unwrap_or_default();
+    let mut found = BTreeSet::new();
+    for process in children("/proc") {
+        let pid = process
+            .file_name()
+            .and_then(|pid| pid.to_str()?.parse::<u32>().ok());
+        let Some(pid) = pid.filter(|&pid| pid != std::process::id()) else {
+            continue;
+        };
+        for descriptor in children(process.join("fd")) {
+            if is_device_of(&descriptor, module, &majors) {
+                let command = fs::read(process.join("comm")).unwrap_or_default();
+                let command = crate::output::escaped(command.trim_ascii());
+                let device = shown(fs::read_link(&descriptor).unwrap_or_default());
+                found.insert(format!("process {pid} ({command}) has {device} open"));
+            }
+        }
+    }
+    found.into_iter().collect()
+}
+
+fn is_device_of(descriptor: &Path, module: &str, majors: &str) -> bool {
+    let Ok(file) = descriptor.metadata() else {
+        return false;
+    };
+    let (characters, blocks) = majors.split_once("\n\n").unwrap_or_default();
+    let (class, majors) = match file.file_type() {
+        kind if kind.is_char_device() => ("char", characters),
+        kind if kind.is_block_device() => ("block", blocks),
+        _ => return false,
+    };
+    let (major, minor) = (major(file.rdev()), minor(file.rdev()));
+    let device = PathBuf::from(format!("/sys/dev/{class}/{major}:{minor}"));
+    let links = [device.join("device/driver/module"), device];
+    let links = links.iter().filter_map(|link| link.read_link().ok());
+    let mut names = links.filter_map(|to| Some(normal_name(to.file_name()?.as_bytes())));
+    let registration = format!("{major} {module}");
+    names.any(|name| name == module) || majors.lines().any(|line| line.trim() == registration)
+}
+
+fn mounts(module: &str) -> Vec<String> {
+    let table = fs::read("/proc/mounts").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let found = table.lines().filter_map(|line| {
+        let mut words = line.split(' ').skip(1);
+        let (place, kind) = (words.next()?, words.next()?);
+        (normal_name(kind.as_bytes()) == module).then(|| format!("{} is mounted", shown(place)))
+    });
+    found.collect()
+}

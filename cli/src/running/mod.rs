@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The running kernel, as /proc and /sys show it.
+
+pub mod holders;
+pub mod log;
+
+use crate::file::Tables;
+use crate::output::hex;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use std::collections::HashSet;
+use std::ffi::{CString, OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// Its release, as `uname -r` prints it.
+pub fn release() -> OsString {
+    OsStr::from_bytes(rustix::system::uname().release().to_bytes()).to_owned()
+}
+
+/// A line of /proc/modules.
+#[derive(Clone, Serialize)]
+pub struct Loaded {
+    pub name: String,
+    pub size: u64,
+    /// Unknown on a kernel that cannot unload.
+    pub references: Option<i64>,
+    /// The modules that import from it.
+    pub used_by: Vec<String>,
+    /// It has an init function and no exit function.
+    pub permanent: bool,
+    pub state: String,
+    /// The letters of the taints that it caused.
+    pub taints: String,
+}
+
+impl Loaded {
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split(' ');
+        let (name, size, references) = (words.next()?, words.next()?, words.next()?);
+        let users = words.next()?.split(',');
+        let is_module = |user: &&str| !matches!(*user, "" | "-" | "[permanent]");
+        Some(Self {
+            name: crate::output::escaped(name.as_bytes()),
+            size: size.parse().ok()?,
+            references: references.parse().ok(),
+            permanent: users.clone().any(|user| user == "[permanent]"),
+            used_by: users.filter(is_module).map(crate::output::shown).collect(),
+            state: words.next()?.to_lowercase(),
+            taints: words
+                .nth(1)
+                .unwrap_or_default()
+                .replace(['(', ')', '+', '-'], ""),
+        })
+    }
+}
+
+/// The loaded modules, the latest first.
+pub fn modules() -> Result<Vec<Loaded>> {
+    let text = fs::read("/proc/modules").context("cannot read /proc/modules")?;
+    let text = String::from_utf8_lossy(&text);
+    Ok(text.lines().filter_map(Loaded::parse).collect())
+}
+
+/// The loaded module called `name`.
+pub fn module(name: &str) -> Result<Option<Loaded>> {
+    Ok(modules()?.into_iter().find(|module| module.name == name))
+}
+
+/// A module's folder in sysfs.
+pub fn sysfs(name: &str) -> PathBuf {
+    Path::new("/sys/module").join(name.replace('/', "_"))
+}
+
+/// Whether the module `name` is loaded and its init has returned.
+pub fn is_live(name: &str) -> bool {
+    fs::read(sysfs(name).join("initstate")).is_ok_and(|state| state == b"live\n")
+}
+
+/// Unloads the module `name`, unless it is in use.
+pub fn unload(name: &str) -> std::io::Result<()> {
+    Ok(rustix::system::delete_module(&CString::new(name)?, 0)?)
+}
+
+type Names = Arc<HashSet<Vec<u8>>>;
+
+/// The kernel takes long to print all its symbols.
+static EXPORTS: Mutex<Option<Names>> = Mutex::new(None);
+
+/// The names that the kernel and its loaded modules exported when this was first called.
+pub fn exports() -> Result<Names> {
+    let mut known = EXPORTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(names) = &*known {
+        return Ok(names.clone());
+    }
+    let text = fs::read("/proc/kallsyms").context("cannot read /proc/kallsyms")?;
+    let names = crate::offline::addresses::entries(&text);
+    let names = names.filter_map(|entry| entry.name.strip_prefix(b"__ksymtab_"));
+    Ok(known
+        .insert(Arc::new(names.map(Vec::from).collect()))
+        .clone())
+}
+
+/// Makes [`exports`] ask the kernel again.
+pub fn forget_exports() {
+    *EXPORTS.lock().unwrap_or_else(PoisonError::into_inner) = None;
+}
+
+/// Whether a loaded module was built as a given file.
+#[derive(Clone, Serialize)]
+pub struct Sameness {
+    /// Unknown if the two have no mark in common.
+    pub same: Option<bool>,
+    pub explanation: String,
+}
+
+impl Sameness {
+    /// Compares the loaded module `name` with a file, by build id or else by `srcversion`.
+    pub fn of(name: &str, file: &Tables<'_>) -> Self {
+        let read = |attribute| fs::read(sysfs(name).join(attribute)).unwrap_or_default();
+        let notes = read("notes/.note.gnu.build-id");
+        let ids = rsloader_link::elf::build_id_in(&notes).zip(file.elf.build_id());
+        let source = read("srcversion");
+        let source = file
+            .info("srcversion")
+            .filter(|_| !source.is_empty())
+            .map(|own| own == source.trim_ascii());
+        let (same, explanation) = match (ids, source) {
+            (Some((loaded, own)), _) if loaded == own => {
+                (Some(true), format!("is this file (build id {})", hex(own)))
+            }
+            (Some((loaded, own)), _) => (
+                Some(false),
+                format!(
+                    "is not this file: its build id is {}, not {}",
+                    hex(loaded),
+                    hex(own)
+                ),
+            ),
+            (None, Some(false)) => (Some(false), "is not this file: srcversion differs".into()),
+            (None, _) => (
+                None,
+                "may or may not be this file: one of them, like any bare .o, has no build id"
+                    .into(),
+            ),
+        };
+        Self {
+            same,
+            explanation: format!("the loaded build {explanation}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_proc_modules() {
+        let module = Loaded::parse("a 12288 2 b,c,[permanent], Loading 0x0 (OE+)").unwrap();
+        assert_eq!((module.size, module.references), (12288, Some(2)));
+        assert_eq!(module.used_by, ["b", "c"]);
+        assert_eq!([module.state, module.taints], ["loading", "OE"]);
+        assert!(module.permanent);
+        let plain = Loaded::parse("a 1 - - Live 0x0").unwrap();
+        assert!(plain.used_by.is_empty() && plain.references.is_none() && !plain.permanent);
+    }
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `RSLOADER_IOC_LOAD` from user space, as `include/uapi/linux/rsloader.h` declares it.
+//!
+//! This file is no part of the kernel module. It is the command's only unsafe code, and
+//! `cli/src/device/ioctl.rs` is a link to it.
+
+use rustix::ioctl::{opcode, Opcode, Updater};
+use std::ffi::CStr;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+/// `RSLOADER_IGNORE_MODVERSIONS`.
+pub const IGNORE_MODVERSIONS: u32 = 1 << 0;
+/// `RSLOADER_IGNORE_VERMAGIC`.
+pub const IGNORE_VERMAGIC: u32 = 1 << 1;
+/// `RSLOADER_DRY_RUN`.
+pub const DRY_RUN: u32 = 1 << 16;
+
+/// `enum rsloader_phase`.
+pub const PHASES: [&str; 8] = [
+    "read", "unpack", "admit", "parse", "resolve", "link", "register", "init",
+];
+
+const LOAD: Opcode = opcode::read_write::<Request>(0xb9, 0x40);
+
+/// `struct rsloader_load`.
+#[repr(C, align(8))]
+struct Request {
+    fd: i32,
+    flags: u32,
+    params: u64,
+    report: u64,
+    report_size: u32,
+    report_length: u32,
+    phase_ns: [u64; PHASES.len()],
+}
+
+/// What the device answered.
+pub struct Reply {
+    /// The result of the call.
+    pub result: rustix::io::Result<()>,
+    /// The length of the whole report, which may exceed the buffer's.
+    pub report_length: usize,
+    /// The nanoseconds of each of the [`PHASES`].
+    pub phase_ns: [u64; PHASES.len()],
+}
+
+/// Asks `device` to load `file`, and to explain itself in `report`.
+pub fn load(
+    device: BorrowedFd<'_>,
+    file: BorrowedFd<'_>,
+    params: &CStr,
+    flags: u32,
+    report: &mut [u8],
+) -> Reply {
+    let mut request = Request {
+        fd: file.as_raw_fd(),
+        flags,
+        params: params.as_ptr().expose_provenance() as u64,
+        report: report.as_mut_ptr().expose_provenance() as u64,
+        report_size: u32::try_from(report.len()).unwrap_or(u32::MAX),
+        report_length: 0,
+        phase_ns: Default::default(),
+    };
+    // SAFETY: `LOAD` is this device's alone, and takes a `Request`. The kernel writes that and at
+    // most `report_size` bytes of `report`, and reads `params` up to its NUL. All three are
+    // borrowed until it returns.
+    let result = unsafe { rustix::ioctl::ioctl(device, Updater::<LOAD, _>::new(&mut request)) };
+    Reply {
+        result,
+        report_length: request.report_length as usize,
+        phase_ns: request.phase_ns,
+    }
+}
