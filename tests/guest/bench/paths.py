@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where things are. The paths are the same in the Debian root and in the guest."""
+
+import functools
+import os
+from pathlib import Path
+
+KERNEL = os.environ["KERNEL"]
+KERNEL_BUILD = Path("/kernels") / KERNEL
+BUILD = Path("/src/build") / KERNEL
+RSLOADER = BUILD / "rsloader.ko"
+SAMPLES = BUILD / "samples"
+PAYLOADS = BUILD / "tests/payloads"
+FLAWED = PAYLOADS / "flawed"
+FIXTURES = BUILD / "fixtures"
+DEVICE = "/dev/rsloader"
+
+
+@functools.cache
+def release():
+    return (KERNEL_BUILD / "include/config/kernel.release").read_text().strip()
+
+
+@functools.cache
+def _config():
+    return (KERNEL_BUILD / ".config").read_text()
+
+
+def kernel_has(feature):
+    """`feature` is CONFIG_X, !CONFIG_X, `debian` for Debian's own kernel, or `signing-key`."""
+    if feature.startswith("!"):
+        return not kernel_has(feature[1:])
+    if feature == "debian":
+        return KERNEL == "debian"
+    if feature == "signing-key":
+        return (KERNEL_BUILD / "certs/signing_key.pem").exists()
+    assert feature.startswith("CONFIG_"), feature
+    return f"\n{feature}=" in _config()
+
+
+def installed(name):
+    """The file of one of the kernel's own modules, such as `fs/xfs/xfs`."""
+    return Path(f"/usr/lib/modules/{release()}/kernel/{name}.ko.xz")

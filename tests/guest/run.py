@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Runs the guest tests and prints TAP. It runs in the Debian root: see scripts/guest-tests."""
+
+import argparse
+import fnmatch
+import importlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from bench.paths import FIXTURES, KERNEL_BUILD, PAYLOADS, SAMPLES, kernel_has
+from bench.registry import FIXTURE_LIST, TESTS
+
+HERE = Path(__file__).parent
+BOOT_SECONDS = 180
+# Debug kernels are several times slower.
+SLOWNESS = 5 if kernel_has("CONFIG_KASAN") else 1
+
+
+class Tap:
+    def __init__(self):
+        self.counts = Counter()
+        print("TAP version 13")
+
+    def result(self, kind, name, remark=""):
+        self.counts[kind] += 1
+        print(f"{'not ok' if kind == 'fail' else 'ok'} {self.counts.total()} {name}{remark}")
+
+    def finish(self):
+        print(f"1..{self.counts.total()}")
+        print("# Totals:", *(f"{kind}:{self.counts[kind]}" for kind in ("pass", "fail", "skip")))
+        return 1 if self.counts["fail"] else 0
+
+
+def select_tests(patterns):
+    for file in sorted(HERE.glob("test_*.py")):
+        importlib.import_module(file.stem)
+    chosen = set() if patterns else set(TESTS)
+    for pattern in patterns:
+        names = fnmatch.filter(TESTS, f"{pattern}*") + fnmatch.filter(TESTS, f"*.{pattern}*")
+        chosen.update(names or sys.exit(f"no test is called {pattern}"))
+    return [test for name, test in TESTS.items() if name in chosen]
+
+
+def make_fixtures(tests):
+    FIXTURES.mkdir(parents=True, exist_ok=True)
+    files = {test.file for test in tests}
+    inputs = [KERNEL_BUILD / ".config", *HERE.glob("bench/*.py")]
+    inputs += [*SAMPLES.glob("*.ko"), *PAYLOADS.rglob("*.ko")]
+    newest = max(path.stat().st_mtime for path in inputs)
+    for path, file, make, needs in FIXTURE_LIST:
+        is_wanted = file in files or not file.startswith("test_")
+        changed = max(newest, os.path.getmtime(sys.modules[file].__file__))
+        is_fresh = path.exists() and path.stat().st_mtime > changed
+        if is_wanted and not is_fresh and all(map(kernel_has, needs)):
+            partial = FIXTURES / "partial"
+            partial.write_bytes(bytes(make()))
+            partial.rename(path)
+
+
+def boot(guest, tests, tap):
+    """Runs tests in one boot, and removes from `tests` those that have had their turn."""
+    plan = FIXTURES / f"plan-{os.getpid()}"
+    plan.write_text("\n".join(tests))
+    knobs = {
+        "APPEND": f"log_buf_len=4M {guest.append} {os.environ.get('APPEND', '')}",
+        "MEMORY": guest.memory,
+        "CPUS": str(guest.cpus),
+        "TIMEOUT": "1d",
+    }
+    process = subprocess.Popen(
+        ["scripts/inside/boot", f"python3 {HERE}/inside.py {plan}"],
+        env=os.environ | knobs,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
+    )
+    try:
+        return follow(process, guest, tests, tap)
+    finally:
+        plan.unlink()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+
+
+def follow(process, guest, tests, tap):
+    """Turns the guest's output into TAP. Says whether the guest came up."""
+    running, is_up = f"{guest.name}.boot", False
+    started, allowed = time.monotonic(), BOOT_SECONDS
+    while True:
+        left = started + allowed * SLOWNESS - time.monotonic()
+        if not select.select([process.stdout], [], [], max(left, 0))[0]:
+            console = Path("/run/console").read_text(errors="replace").splitlines()[-60:]
+            print(*(f"# {line}" for line in [*console, "timed out"]), sep="\n")
+            break
+        line = process.stdout.readline().decode(errors="replace")
+        if not line:
+            if process.wait() == 0 and running is None:
+                return is_up
+            break
+        if line.startswith("@start "):
+            running, started = line.split()[1], time.monotonic()
+            allowed = tests.pop(running).timeout if running in tests else BOOT_SECONDS
+        elif line in ("@pass\n", "@fail\n"):
+            is_up |= line == "@pass\n"
+            tap.result(line[1:5], running, f" # {time.monotonic() - started:.1f} s")
+            running, started, allowed = None, time.monotonic(), BOOT_SECONDS
+        else:
+            print("#", line.rstrip())
+    tap.result("fail", running or f"{guest.name}.shutdown")
+    return is_up
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="guest-tests", description="Runs the guest tests.")
+    parser.add_argument("--list", action="store_true", help="print the names and run nothing")
+    parser.add_argument("patterns", nargs="*", help="how a name, or a part after a dot, begins")
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+
+    tests = select_tests(arguments.patterns)
+    if arguments.list:
+        return print(*(test.name for test in tests), sep="\n")
+    make_fixtures(tests)
+
+    tap, guests = Tap(), {}
+    for test in tests:
+        if lacking := [need for need in test.needs if not kernel_has(need)]:
+            tap.result("skip", test.name, f" # SKIP needs {', '.join(lacking)}")
+        else:
+            guests.setdefault(test.guest, {})[test.name] = test
+    for guest, waiting in guests.items():
+        while waiting and boot(guest, waiting, tap):
+            pass
+        for name in waiting:
+            tap.result("fail", name, " # its guest did not start")
+    return tap.finish()
+
+
+sys.exit(main())
