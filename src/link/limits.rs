@@ -8,7 +8,7 @@ pub const MAX_IMAGE: usize = i32::MAX as usize;
 /// Sections in an object. An LTO build of amdgpu has 79,000.
 pub const MAX_SECTIONS: usize = 1 << 20;
 
-/// Symbols in an object. amdgpu has about 100,000.
+/// Symbols in an object. amdgpu has 57,000.
 pub const MAX_SYMBOLS: usize = 1 << 22;
 
 /// Imports, exports or symbol versions of an object. The kernel itself exports about 13,000.

@@ -24,7 +24,6 @@ pub(crate) use flaw::require;
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::SHT_NOTE;
 use crate::link::fault::{ensure, Report, Result};
-use crate::link::image::Span;
 use crate::link::layout::{Output, TAGS_SECTION};
 use crate::link::limits::{MAX_LINKAGE, MAX_REGISTERED};
 use crate::link::object::exports as own_exports;
@@ -160,15 +159,13 @@ pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
     checker.check_claims()
 }
 
-/// Anyone can read a note through sysfs, for as long as the module is loaded.
+/// sysfs reads a note at its address, which a per-CPU variable does not have.
 fn check_note(output: &Output<'_>) -> Result {
-    let Span { area, size, .. } = output.span;
     ensure!(
-        output.kind != SHT_NOTE || size == 0 || Place::Readable.admits(area),
+        output.kind != SHT_NOTE || output.span.area != Area::PerCpu,
         BAD_TABLE,
-        "the note {} is in the module's {}, where sysfs cannot show it",
-        Escaped(output.name),
-        area.name()
+        "section {} is a note, which sysfs cannot show",
+        Escaped(output.name)
     );
     Ok(())
 }

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The parser, up to the layout.
+
+#![no_main]
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use rsloader_link_tests::properties;
+
+fuzz_target!(|file: &[u8]| {
+    properties::parse(rsloader_fuzz::kernel_for(file), file);
+});
+
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    rsloader_fuzz::mutate(data, size, max_size, seed)
+});

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the fuzz targets share.
+
+use rsloader_link::elf::Elf;
+use rsloader_link_tests::fixture;
+use rsloader_link_tests::kernel::Kernel;
+use rsloader_link_tests::mutate::{Mutator, Scope};
+use std::sync::LazyLock;
+
+fn real_kernel() -> Kernel {
+    let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("${name} is not set"));
+    let vmlinux = std::fs::read(variable("VMLINUX")).expect("a kernel at $VMLINUX");
+    Kernel::new(&vmlinux, variable("VERMAGIC").as_bytes())
+}
+
+/// The mock kernel has the tables that Debian's lacks. This one also has symbol versions.
+fn mock_kernel() -> Kernel {
+    let mut kernel = fixture::kernel();
+    kernel.config.modversions = true;
+    kernel.special.insert(b"printk", None);
+    kernel
+}
+
+/// The kernel that `file` was most likely built for: only the mock one has `.cfi_sites`.
+pub fn kernel_for(file: &[u8]) -> &'static Kernel {
+    static KERNELS: LazyLock<[Kernel; 2]> = LazyLock::new(|| [mock_kernel(), real_kernel()]);
+    let is_real = Elf::parse(file).is_ok_and(|elf| elf.find(b".cfi_sites").is_none());
+    &KERNELS[usize::from(is_real)]
+}
+
+/// Changes fields of the first `size` bytes of `data`, or now and then leaves them to libFuzzer.
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let mut file = data[..size].to_vec();
+    if rng.u8(..4) == 0 || Elf::parse(&file).is_err() {
+        return libfuzzer_sys::fuzzer_mutate(data, size, max_size);
+    }
+    Mutator::new(&file, Scope::Anything).mutate(&mut file, &mut rng);
+    file.truncate(max_size);
+    data[..file.len()].copy_from_slice(&file);
+    file.len()
+}

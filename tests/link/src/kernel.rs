@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A kernel that exists only as data, and a whole link for it.
+
+use rsloader_link::arch::X86_64;
+use rsloader_link::btf::Btf;
+use rsloader_link::elf::Elf;
+use rsloader_link::fault::Fault;
+use rsloader_link::image::{PerArea, Region};
+use rsloader_link::imports::Export;
+use rsloader_link::object::Force;
+use rsloader_link::target::{Abi, Config};
+use rsloader_link::*;
+use std::collections::BTreeMap;
+
+/// The most memory that an area may have.
+const AREA_SIZE: usize = 1 << 26;
+const MODULES_START: u64 = 0xffff_ffff_c000_0000;
+
+/// The address of the export called `name`.
+pub fn address_of(name: &str) -> u64 {
+    export(name.as_bytes()).address
+}
+
+/// An export that anyone may use.
+pub fn export(name: &[u8]) -> Export<'static> {
+    Export {
+        address: 0xffff_ffff_8000_0000 + u64::from(crc32fast::hash(name) >> 9) * 64,
+        is_gpl_only: false,
+        namespace: b"",
+        crc: None,
+        provider: None,
+    }
+}
+
+/// A kernel. It exports every name, except as `special` says.
+pub struct Kernel {
+    pub abi: Abi,
+    pub config: Config,
+    pub vermagic: Vec<u8>,
+    pub force: Force,
+    /// `None` is a symbol that is not exported, and whose name says whether it exists.
+    pub special: BTreeMap<&'static [u8], Option<Export<'static>>>,
+    pub running: Option<Box<dyn Running + Send + Sync>>,
+    pub should_stop: fn() -> bool,
+    /// What fresh memory holds.
+    pub garbage: u8,
+}
+
+/// A section in memory.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Placed {
+    pub area: Area,
+    pub address: u64,
+    range: std::ops::Range<usize>,
+}
+
+/// A module that has been linked.
+pub struct Module {
+    pub name: String,
+    pub init: Option<u64>,
+    pub exit: Option<u64>,
+    pub sections: BTreeMap<Vec<u8>, Placed>,
+    pub memory: PerArea<Vec<u8>>,
+    pub core_symbols: kallsyms::SymbolTable,
+}
+
+impl Module {
+    pub fn section(&self, name: &str) -> &Placed {
+        &self.sections[name.as_bytes()]
+    }
+
+    pub fn bytes(&self, name: &str) -> &[u8] {
+        let placed = self.section(name);
+        &self.memory[placed.area][placed.range.clone()]
+    }
+}
+
+impl Kernel {
+    /// The kernel that the `.BTF` section of the ELF `file` describes.
+    pub fn new(file: &[u8], vermagic: &[u8]) -> Self {
+        let elf = Elf::parse(file).expect("an ELF file");
+        let btf = Btf::parse(elf.find(b".BTF").expect("a .BTF section").data);
+        Self {
+            abi: Abi::from_btf(&btf.expect("valid BTF")).expect("a kernel with modules"),
+            config: Config {
+                force_load: true,
+                livepatch: true,
+                orc: true,
+                ibt: true,
+                ..Config::default()
+            },
+            vermagic: vermagic.to_vec(),
+            force: Force::default(),
+            special: BTreeMap::new(),
+            running: None,
+            should_stop: || false,
+            garbage: 0xa5,
+        }
+    }
+
+    pub fn target(&self) -> Target<'_> {
+        Target {
+            arch: &X86_64,
+            abi: &self.abi,
+            config: self.config,
+            vermagic: &self.vermagic,
+            should_stop: self.should_stop,
+        }
+    }
+
+    /// Links `file`, or says why not.
+    pub fn link(&self, file: &[u8]) -> core::result::Result<Module, Box<Report>> {
+        let mut report = Box::<Report>::default();
+        let linked = self.steps(file, &mut report);
+        report.record(linked).ok_or(report)
+    }
+
+    fn steps(&self, file: &[u8], report: &mut Report) -> Result<Module> {
+        let object = Object::parse(file, self.target(), self.force, report)?;
+        object.check_build(report);
+        let layout = Layout::new(&object, report)?;
+        let imports = Imports::resolve(&object, self, report)?;
+        if report.errno().is_some() {
+            survey_relocations(&object, &layout, report);
+        }
+        report.verdict()?;
+        if layout.sizes.0.iter().any(|&size| size > AREA_SIZE) {
+            return Err(Fault::out_of_memory());
+        }
+        let mut memory = PerArea(layout.sizes.0.map(|size| vec![self.garbage; size]));
+        let mut image = Image::default();
+        for ((region, bytes), number) in image.0.iter_mut().zip(&mut memory.0).zip(0..) {
+            let address = MODULES_START + number * (AREA_SIZE as u64 + 4096);
+            *region = Region { address, bytes };
+        }
+        let relocated = Relocated::write(&object, &layout, &imports.bindings, &mut image, report)?;
+        let running = self.running.as_deref().map(|kernel| kernel as &dyn Running);
+        let linked = relocated.finish(&mut image, running, report)?;
+        let sections = layout.outputs().iter().map(|output| {
+            let placed = Placed {
+                area: output.span.area,
+                address: linked.address(output.span),
+                range: output.span.range(),
+            };
+            (output.name.to_vec(), placed)
+        });
+        Ok(Module {
+            name: object.name.to_string(),
+            init: linked.init,
+            exit: linked.exit,
+            sections: sections.collect(),
+            memory,
+            core_symbols: layout.kallsyms.core,
+        })
+    }
+}
+
+impl Exports for Kernel {
+    fn find(&self, name: &[u8]) -> Option<Export<'_>> {
+        let special = self.special.get(name).copied();
+        special.unwrap_or_else(|| Some(export(name)))
+    }
+
+    fn for_each_name<'s>(&'s self, visit: &mut dyn FnMut(&'s [u8])) {
+        let exported = self.special.iter().filter(|(_, export)| export.is_some());
+        exported.for_each(|(name, _)| visit(name));
+    }
+
+    fn is_defined(&self, name: &[u8]) -> bool {
+        name.starts_with(b"hidden")
+    }
+
+    fn has_module(&self, _module: &[u8]) -> bool {
+        false
+    }
+}

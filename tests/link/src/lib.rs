@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the linker's tests, fuzzers and mutation campaigns share.
+
+pub mod fixture;
+pub mod kernel;
+pub mod mutate;
+pub mod properties;
