@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The system calls that `std` lacks. This program is built by plain `rustc`, with no crates.
+
+use std::ffi::{c_long, CStr, CString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, IntoRawFd};
+
+const SYS_CLOSE: c_long = 3;
+const SYS_IOCTL: c_long = 16;
+const SYS_MOUNT: c_long = 165;
+const SYS_DELETE_MODULE: c_long = 176;
+const SYS_FINIT_MODULE: c_long = 313;
+const MODULE_INIT_COMPRESSED_FILE: c_long = 4;
+const RSLOADER_IOC_LOAD: usize = 0xC000_B940 | size_of::<Load>() << 16;
+pub const O_NONBLOCK: i32 = 0o4000;
+
+extern "C" {
+    fn syscall(number: c_long, ...) -> c_long;
+}
+
+/// `struct rsloader_load`.
+#[derive(Default)]
+#[repr(C)]
+struct Load {
+    fd: i32,
+    flags: u32,
+    params: u64,
+    report: u64,
+    report_size: u32,
+    report_length: u32,
+    phase_ns: [u64; 8],
+}
+
+fn checked(result: c_long) -> io::Result<()> {
+    match result {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+pub fn mount(kind: &CStr, target: &CStr) -> io::Result<()> {
+    let (kind, target) = (kind.as_ptr(), target.as_ptr());
+    // SAFETY: The strings outlive the call.
+    checked(unsafe { syscall(SYS_MOUNT, kind, target, kind, 0usize, 0usize) })
+}
+
+/// Unlike `drop`, returns the error.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: We own the descriptor.
+    checked(unsafe { syscall(SYS_CLOSE, file.into_raw_fd()) })
+}
+
+pub fn finit_module(file: &File, compressed: bool) -> io::Result<()> {
+    let flags = c_long::from(compressed) * MODULE_INIT_COMPRESSED_FILE;
+    // SAFETY: The string is static.
+    checked(unsafe { syscall(SYS_FINIT_MODULE, file.as_raw_fd(), c"".as_ptr(), flags) })
+}
+
+pub fn delete_module(name: &str) -> io::Result<()> {
+    let name = CString::new(name)?;
+    // SAFETY: The string outlives the call.
+    checked(unsafe { syscall(SYS_DELETE_MODULE, name.as_ptr(), O_NONBLOCK) })
+}
+
+/// Loads `file` through the ioctl, leaving its report in `report`.
+pub fn rsloader_load(device: &File, file: &File, report: &mut Vec<u8>) -> io::Result<()> {
+    const REPORT_SIZE: u32 = 8192;
+    report.resize(REPORT_SIZE as usize, 0);
+    let mut load = Load {
+        fd: file.as_raw_fd(),
+        report: report.as_mut_ptr() as u64,
+        report_size: REPORT_SIZE,
+        ..Load::default()
+    };
+    // SAFETY: `load` and the buffer that it describes outlive the call.
+    let result = unsafe {
+        syscall(
+            SYS_IOCTL,
+            device.as_raw_fd(),
+            RSLOADER_IOC_LOAD,
+            &raw mut load,
+        )
+    };
+    report.truncate(load.report_length as usize);
+    checked(result)
+}
