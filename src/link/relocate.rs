@@ -35,7 +35,10 @@ pub(crate) fn relocate(
 ) -> Result {
     for table in tables(object, layout) {
         let applied = table.and_then(|table| table.apply(addresses, image));
-        report.record(applied);
+        // Describing a fault takes a search of the symbols.
+        if report.record(applied).is_none() && report.is_full() {
+            break;
+        }
         object.target.checkpoint()?;
     }
     report.verdict()
@@ -44,7 +47,13 @@ pub(crate) fn relocate(
 /// Reports what is wrong with the relocations at any address, for a link that cannot go further.
 pub fn survey_relocations(object: &Object<'_>, layout: &Layout<'_>, report: &mut Report) {
     for table in tables(object, layout) {
-        report.record(table.and_then(|table| table.survey()));
+        if report
+            .record(table.and_then(|table| table.survey()))
+            .is_none()
+            && report.is_full()
+        {
+            break;
+        }
     }
 }
 

@@ -46,6 +46,11 @@ impl Report {
         latest.map_or(Ok(()), Err)
     }
 
+    /// Whether further faults would only be counted, so that it is no use looking for them.
+    pub fn is_full(&self) -> bool {
+        self.faults.iter().all(Option::is_some)
+    }
+
     /// The error for the caller: that of the first fault, where the stock loader would have stopped.
     pub fn errno(&self) -> Option<Errno> {
         self.faults().next().map(Fault::errno)

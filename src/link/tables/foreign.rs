@@ -8,6 +8,8 @@ use crate::link::image::Span;
 use crate::link::imports::Binding;
 use crate::link::Running;
 
+/// The most names that are tried for one address. A file could import one symbol over and over.
+const MAX_ALIASES: usize = 16;
 /// How far into an imported object a table may point: to a member, or an element of an array.
 const MAX_INTO_IMPORT: u64 = 1 << 20;
 
@@ -35,6 +37,7 @@ impl<'c> Checker<'c> {
         let onwards = self.imports.get(start..).unwrap_or_default().iter();
         onwards
             .take_while(move |import| import.address == address)
+            .take(MAX_ALIASES)
             .map(|import| self.name_onwards(import))
     }
 

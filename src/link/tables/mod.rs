@@ -76,12 +76,14 @@ pub struct Table {
 /// Makes a [`Table`] for each line. `each` takes the check of one entry, `all` that of the whole.
 macro_rules! tables {
     (@each $check:path) => { |checker, table, size| checker.each(table, size, $check) };
+    (@limit) => { $crate::link::limits::MAX_ENTRIES };
+    (@limit $limit:expr) => { $limit };
     (@all $check:path) => { $check };
     ($($name:expr, $place:ident, $size:expr, $how:ident $check:path $(, $limit:expr)?;)+) => {
         &[$($crate::link::tables::Table {
             name: $name,
             place: $crate::link::tables::Place::$place,
-            limit: usize::MAX $(& $limit)?,
+            limit: tables!(@limit $($limit)?),
             entry_size: $size,
             check: tables!(@$how $check),
         }),+]

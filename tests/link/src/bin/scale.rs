@@ -2,7 +2,7 @@
 
 //! usage: scale
 //!
-//! Links generated modules of 1 to 10 times the size of an LTO build of amdgpu, and prints the time
+//! Links generated modules of 1 to 10 times the size of an LTO build of amdgpu, and prints the CPU time
 //! and the peak memory of each link.
 
 use object::elf::{R_X86_64_64, R_X86_64_PC32, R_X86_64_PLT32};
@@ -11,8 +11,9 @@ use object::{Architecture, BinaryFormat, Endianness, RelocationFlags, SectionKin
 use object::{SymbolFlags, SymbolKind, SymbolScope};
 use rsloader_link_tests::fixture;
 use std::error::Error;
-use std::time::Instant;
+use std::time::Duration;
 
+/// Half of them hold the relocations of the others.
 const SECTIONS: usize = 79_000;
 const SYMBOLS: usize = 100_000;
 /// With a call site for each, and an ORC entry and a pointer for each function, there are a million
@@ -86,14 +87,22 @@ fn memory(key: &str) -> Result<f64, Box<dyn Error>> {
     Ok(figure.ok_or("no such figure")?.parse::<f64>()? / 1024.0)
 }
 
+fn cpu_time() -> Result<Duration, Box<dyn Error>> {
+    // The figure is brought up to date when the thread passes through the scheduler.
+    std::thread::yield_now();
+    let figures = std::fs::read_to_string("/proc/thread-self/schedstat")?;
+    let running = figures.split(' ').next().ok_or("no such figure")?;
+    Ok(Duration::from_nanos(running.parse()?))
+}
+
 /// Runs in a process of its own, whose peak memory is then that of the link.
 fn measure(scale: f64, path: &str) -> Result<(), Box<dyn Error>> {
     let (kernel, file) = (fixture::kernel(), std::fs::read(path)?);
     let before = memory("VmRSS:")?;
-    let link = || {
-        let start = Instant::now();
-        let linked = kernel.link(&file).map_err(|report| report.to_string());
-        linked.map(|_| start.elapsed())
+    let link = || -> Result<Duration, Box<dyn Error>> {
+        let start = cpu_time()?;
+        kernel.link(&file).map_err(|report| report.to_string())?;
+        Ok(cpu_time()? - start)
     };
     let mut best = link()?;
     let peak = memory("VmHWM:")? - before;

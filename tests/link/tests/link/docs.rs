@@ -46,6 +46,7 @@ fn every_limit_has_its_figure() {
         ("Symbols", MAX_SYMBOLS),
         ("Imports", MAX_LINKAGE),
         ("Parameters", MAX_REGISTERED),
+        ("Entries", MAX_ENTRIES),
         ("Bytes in one name", MAX_NAME),
         ("Bytes in all names", MAX_ALL_NAMES),
         ("Bytes of parameters", MAX_PARAMS),

@@ -197,3 +197,16 @@ fn livepatch_relocations_are_checked_and_left_to_the_kernel() {
         refused(&kernel, &file, &[fact]);
     }
 }
+
+#[test]
+fn the_search_for_faults_ends_when_the_report_is_full() {
+    let sections: String = (0..99)
+        .map(|n| format!(".section s{n}, \"a\"; .long far\n"))
+        .collect();
+    let report = kernel()
+        .link(&ko(&[("/* more code */", &sections)]))
+        .err()
+        .unwrap();
+    assert_eq!(report.faults().count(), 16);
+    assert!(!report.to_string().contains("more faults"));
+}
