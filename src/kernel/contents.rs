@@ -178,6 +178,11 @@ impl Contents {
         Ok(unsafe { Self::from_vmalloc(start, len, charge) })
     }
 
+    /// Forgets the bytes from `len` on.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
     /// # Safety
     ///
     /// `start` must be from `vmalloc`, have `len` initialised bytes, and be no one else's.

@@ -8,7 +8,7 @@ use crate::kernel::contents::{Contents, Pages};
 use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, Zstd};
 use crate::kernel::{worker, Kernel};
 use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, fault, Errno, Result};
+use crate::link::fault::{ensure, fault, Errno, Fault, Result};
 use crate::link::stream::xz::{self, Check};
 use crate::link::stream::{crc64, gzip, Compression, Format};
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -93,15 +93,54 @@ fn drain<'a>(
     Ok(input)
 }
 
+/// Unpacks the streams that follow each other, under the rule of [`members`].
 fn unpack_xz<'a>(kernel: &Kernel, input: &'a [u8]) -> Result<(Contents, &'a [u8])> {
-    let stream = xz::Stream::parse(input, |bytes| crc32(0, bytes))?;
-    let mut contents = Contents::zeroed(stream.size)?;
-    let mut jobs = Buffer::with_capacity(stream.blocks.len())?;
-    let mut room = &mut *contents;
-    for block in stream.blocks.iter() {
-        let output;
-        (output, room) = room.split_at_mut_checked(block.size).unwrap_or_default();
-        jobs.push((block, output, Ok(())))?;
+    let (mut streams, mut rest, mut blocks) = (Buffer::new(), input, 0);
+    while rest.starts_with(xz::MAGIC) && blocks < xz::MAX_BLOCKS {
+        match xz::Stream::parse(rest, |bytes| crc32(0, bytes)) {
+            Ok(stream) => {
+                blocks += stream.blocks.len().max(1);
+                rest = stream.rest;
+                streams.push(stream)?;
+            }
+            Err(fault) if streams.is_empty() || fault.errno() != Errno::EINVAL => {
+                return Err(fault)
+            }
+            Err(_) => break,
+        }
+    }
+    let mut contents = Contents::zeroed(streams.iter().map(|stream| stream.size).sum())?;
+    let Some((failed, fault)) = unpack_blocks(kernel, &streams, &mut contents)? else {
+        return Ok((contents, rest));
+    };
+    let intact = streams.get(..failed).unwrap_or_default();
+    let last = intact
+        .last()
+        .filter(|_| fault.errno() == Errno::EINVAL)
+        .ok_or(fault)?;
+    contents.truncate(intact.iter().map(|stream| stream.size).sum());
+    Ok((contents, last.rest))
+}
+
+/// Unpacks all blocks side by side. Returns the first stream that fails, if one does, and why.
+fn unpack_blocks(
+    kernel: &Kernel,
+    streams: &[xz::Stream<'_>],
+    mut room: &mut [u8],
+) -> Result<Option<(usize, Fault)>> {
+    let mut jobs = Buffer::new();
+    for (number, stream) in streams.iter().enumerate() {
+        for block in stream.blocks.iter() {
+            let output;
+            (output, room) = room.split_at_mut_checked(block.size).unwrap_or_default();
+            jobs.push(Job {
+                stream: number,
+                check: stream.check,
+                block,
+                output,
+                fault: None,
+            })?;
+        }
     }
 
     // Only the caller can be killed, so it tells the workers.
@@ -111,15 +150,23 @@ fn unpack_xz<'a>(kernel: &Kernel, input: &'a [u8]) -> Result<(Contents, &'a [u8]
         ensure!(!is_killed, INTERRUPTED, "the loading process was killed");
         Ok(())
     };
-    worker::on_all_cpus(&mut jobs, |(block, output, result)| {
-        *result = kernel
-            .unpack_block(block, output, shared_checkpoint)
-            .and_then(|()| verify(stream.check, block.check, output));
+    worker::on_all_cpus(&mut jobs, |job| {
+        let unpacked = kernel.unpack_block(job.block, job.output, shared_checkpoint);
+        job.fault = unpacked
+            .and_then(|()| verify(job.check, job.block.check, job.output))
+            .err();
     })?;
-    jobs.iter_mut()
-        .try_for_each(|(.., result)| core::mem::replace(result, Ok(())))?;
-    drop(jobs);
-    Ok((contents, stream.rest))
+    Ok(jobs
+        .iter_mut()
+        .find_map(|job| Some((job.stream, job.fault.take()?))))
+}
+
+struct Job<'j> {
+    stream: usize,
+    check: Check,
+    block: &'j xz::Block<'j>,
+    output: &'j mut [u8],
+    fault: Option<Fault>,
 }
 
 fn verify(check: Check, expected: &[u8], data: &[u8]) -> Result {

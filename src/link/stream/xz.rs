@@ -14,7 +14,7 @@ pub const MAGIC: &[u8] = b"\xfd7zXZ\0";
 const FOOTER_MAGIC: &[u8] = b"YZ";
 const LZMA2: u64 = 0x21;
 /// As many as the largest image has at xz's smallest sensible block size, 32 KiB.
-const MAX_BLOCKS: usize = 1 << 16;
+pub const MAX_BLOCKS: usize = 1 << 16;
 
 /// The CRC-32 of some bytes, as gzip and xz define it.
 pub type Crc32 = fn(&[u8]) -> u32;
