@@ -22,6 +22,15 @@ pub(super) struct ExportTable<'t> {
     crcs: &'t [u32],
 }
 
+/// The range of the [`prefix_of`] some names.
+pub(super) type Prefixes = core::ops::RangeInclusive<u64>;
+
+/// The first eight bytes of `name`, as a number that is ordered as names are.
+pub(super) fn prefix_of(name: &[u8]) -> u64 {
+    let padded = || core::array::from_fn(|at| name.get(at).copied().unwrap_or(0));
+    u64::from_be_bytes(name.first_chunk().copied().unwrap_or_else(padded))
+}
+
 /// Where a self-relative `offset` points.
 fn target(offset: &i32) -> *const c_char {
     let place = core::ptr::from_ref(offset).expose_provenance();
@@ -47,21 +56,24 @@ impl<'t> ExportTable<'t> {
 
     /// The names, in order.
     pub(super) fn names(self) -> impl Iterator<Item = &'t [u8]> {
+        self.entries.iter().map(Self::name)
+    }
+
+    /// The range of its names, unless it is empty.
+    pub(super) fn prefixes(self) -> Option<Prefixes> {
+        let (first, last) = (self.entries.first()?, self.entries.last()?);
+        Some(prefix_of(Self::name(first))..=prefix_of(Self::name(last)))
+    }
+
+    /// The name of `entry`, which must be of such a table.
+    fn name(entry: &bindings::kernel_symbol) -> &'t [u8] {
         // SAFETY: By the invariant.
-        let name = |offset| unsafe { CStr::from_char_ptr(target(offset)) }.to_bytes();
-        self.entries
-            .iter()
-            .map(move |entry| name(&entry.name_offset))
+        unsafe { CStr::from_char_ptr(target(&entry.name_offset)) }.to_bytes()
     }
 
     /// The position of the export called `name`.
     #[inline]
     pub(super) fn search(self, name: &[u8]) -> Option<usize> {
-        let (first, last) = (self.entries.first()?, self.entries.last()?);
-        // A module's exports mostly share a prefix, so most tables are ruled out by their ends.
-        if Self::compare(first, name).is_gt() || Self::compare(last, name).is_lt() {
-            return None;
-        }
         self.entries
             .binary_search_by(|entry| Self::compare(entry, name))
             .ok()

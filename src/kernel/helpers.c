@@ -80,6 +80,11 @@ unsigned long rsloader_total_pages(void)
 	return totalram_pages();
 }
 
+bool rsloader_pages_are_zeroed(void)
+{
+	return want_init_on_alloc(GFP_KERNEL);
+}
+
 void *rsloader_page_address(const struct page *page)
 {
 	return page_address(page);

@@ -2,7 +2,7 @@
 
 //! The kernel's list of modules, under `module_mutex`.
 
-use super::exports::ExportTable;
+use super::exports::{prefix_of, ExportTable, Prefixes};
 use super::lock::Held;
 use super::{bindings, services, slice, Kernel};
 use crate::link::buffer::Buffer;
@@ -10,13 +10,10 @@ use crate::link::elf::build_id_in;
 use crate::link::imports::{Export, Exports, Provider};
 use crate::link::object::Name;
 use crate::link::text::until_nul;
-use core::cell::Cell;
+use core::cell::OnceCell;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use kernel::prelude::{c_long, c_void, Result, ERESTARTSYS, ETIMEDOUT};
-
-/// Few modules import from more than this many others.
-const RECENT_PROVIDERS: usize = 16;
 
 /// Where a listed module is in its life.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,9 +118,9 @@ impl Drop for ModuleRef {
 /// The list, locked.
 pub(crate) struct ModuleList<'k> {
     kernel: &'k Kernel,
-    /// Listed modules that had a name that was looked for, the latest first. They are tried before
-    /// the others, which cannot change a result: no two modules export the same name.
-    recent: [Cell<Option<NonNull<bindings::module>>>; RECENT_PROVIDERS],
+    /// The modules that export anything, gathered at the first need. A module's exports mostly
+    /// share a prefix, so their range rules out nearly every module for a name.
+    exporters: OnceCell<Option<Buffer<(Prefixes, NonNull<bindings::module>)>>>,
     _held: Held,
 }
 
@@ -132,7 +129,7 @@ impl Kernel {
     pub(crate) fn modules(&self) -> ModuleList<'_> {
         ModuleList {
             kernel: self,
-            recent: Default::default(),
+            exporters: OnceCell::new(),
             // SAFETY: It is a static mutex.
             _held: unsafe { Held::lock(services::module_mutex()) },
         }
@@ -177,8 +174,7 @@ impl ModuleList<'_> {
 
     /// The module that [`Exports::find`] gave this `id`, if it is still there.
     pub(crate) fn with_id(&self, id: usize) -> Option<Entry<'_>> {
-        let mut entries = self.recent().chain(self.entries());
-        entries.find(|entry| entry.0.addr().get() == id)
+        self.entries().find(|entry| entry.0.addr().get() == id)
     }
 
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
@@ -193,10 +189,13 @@ impl ModuleList<'_> {
         })
     }
 
-    fn recent(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.recent
-            .iter()
-            .map_while(|module| Some(Entry(module.get()?, PhantomData)))
+    fn exporters(&self) -> Option<&[(Prefixes, NonNull<bindings::module>)]> {
+        let ranges = self
+            .entries()
+            .filter_map(|e| Some((e.exports()?.prefixes()?, e.0)));
+        self.exporters
+            .get_or_init(|| Buffer::collect(ranges).ok())
+            .as_deref()
     }
 }
 
@@ -205,16 +204,14 @@ impl Exports for ModuleList<'_> {
         if let Some(export) = self.kernel.exports.find(name) {
             return Some(export);
         }
-        self.recent()
-            .find_map(|entry| entry.find(name))
-            .or_else(|| {
-                let (entry, export) = self.entries().find_map(|e| Some((e, e.find(name)?)))?;
-                let mut later = Some(entry.0);
-                for slot in &self.recent {
-                    later = slot.replace(later);
-                }
-                Some(export)
-            })
+        let Some(exporters) = self.exporters() else {
+            return self.entries().find_map(|entry| entry.find(name));
+        };
+        let prefix = prefix_of(name);
+        let mut candidates = exporters
+            .iter()
+            .filter(|(prefixes, _)| prefixes.contains(&prefix));
+        candidates.find_map(|&(_, module)| Entry(module, PhantomData).find(name))
     }
 
     fn for_each_name<'s>(&'s self, visit: &mut dyn FnMut(&'s [u8])) {

@@ -117,8 +117,10 @@ impl Span {
 pub struct Region<'m> {
     /// The address at which the module's code will see it.
     pub address: u64,
-    /// Its bytes, at least as many as the layout asks for. The link writes every one.
+    /// Its bytes, at least as many as the layout asks for.
     pub bytes: &'m mut [u8],
+    /// Whether they are all zero. Otherwise the link writes every one.
+    pub is_zeroed: bool,
 }
 
 /// The memory of all areas.

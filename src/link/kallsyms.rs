@@ -144,14 +144,16 @@ impl Kallsyms {
         for (name, _) in self.added.iter() {
             rest = fill(fill(rest, name)?.1, b"\0")?.1;
         }
-        let mut types = types.iter_mut();
-        let letters = symbols
-            .iter()
-            .map(|(_, s, home)| letter(object, layout, s, home));
-        let added_letters = self.added.iter().map(|_| b'd');
-        for letter in [b'U'].into_iter().chain(letters).chain(added_letters) {
-            *types.next().ok_or_else(miscounted)? = letter;
+        let sections = (0..object.elf.section_count()).map(|at| section_letter(object, layout, at));
+        let section_letters = Buffer::collect(sections)?;
+        let (_, types) = fill(types, b"U")?;
+        let (own, added) = types
+            .split_at_mut_checked(symbols.entries.len() - 1)
+            .ok_or_else(miscounted)?;
+        for (slot, (_, symbol, home)) in own.iter_mut().zip(symbols.iter()) {
+            *slot = letter(symbol, home, &section_letters);
         }
+        added.fill(b'd');
         Ok(())
     }
 
@@ -233,16 +235,19 @@ fn tag_bounds(
 }
 
 /// The letter of `nm`, before the kernel makes that of an export a capital.
-fn letter(object: &Object<'_>, layout: &Layout<'_>, symbol: &Symbol, home: Home) -> u8 {
-    let section = match home {
-        _ if symbol.binding() == STB_WEAK && symbol.kind() == STT_OBJECT => return b'v',
-        _ if symbol.binding() == STB_WEAK => return b'w',
-        Home::Undefined => return b'U',
-        Home::Absolute => return b'a',
-        Home::Section(section) => object.elf.section(section),
-        Home::Common | Home::Livepatch => None,
-    };
-    let Some(section) = section else {
+fn letter(symbol: &Symbol, home: Home, section_letters: &[u8]) -> u8 {
+    match home {
+        _ if symbol.binding() == STB_WEAK && symbol.kind() == STT_OBJECT => b'v',
+        _ if symbol.binding() == STB_WEAK => b'w',
+        Home::Undefined => b'U',
+        Home::Absolute => b'a',
+        Home::Section(section) => section_letters.get(section).copied().unwrap_or(b'?'),
+        Home::Common | Home::Livepatch => b'?',
+    }
+}
+
+fn section_letter(object: &Object<'_>, layout: &Layout<'_>, index: usize) -> u8 {
+    let Some(section) = object.elf.section(index) else {
         return b'?';
     };
     match layout.input_span(section.index).map(|span| span.area) {

@@ -171,19 +171,23 @@ fn copy_sections(object: &Object<'_>, layout: &Layout<'_>, image: &mut Image<'_>
         }
         let offset = core::mem::replace(&mut written[span.area], span.range().end);
         let size = span.offset.saturating_sub(offset);
-        image
-            .bytes_mut(Span {
-                offset,
-                size,
-                ..span
-            })?
-            .fill(0);
+        if !image[span.area].is_zeroed {
+            image
+                .bytes_mut(Span {
+                    offset,
+                    size,
+                    ..span
+                })?
+                .fill(0);
+        }
         image.bytes_mut(span)?.copy_from_slice(section.data);
         object.target.checkpoint()?;
     }
     for area in Area::ALL {
-        let rest = image[area].bytes.get_mut(written[area]..);
-        rest.unwrap_or_default().fill(0);
+        if !image[area].is_zeroed {
+            let rest = image[area].bytes.get_mut(written[area]..);
+            rest.unwrap_or_default().fill(0);
+        }
     }
     Ok(())
 }

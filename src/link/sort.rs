@@ -28,7 +28,7 @@ pub fn sort_by_key<T: Copy, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) -> R
         }
         ends.push(start)?;
     }
-    let mut scratch = Buffer::with_capacity(items.len())?;
+    let mut scratch = Buffer::new();
     while ends.len() > 1 {
         let (mut start, mut kept) = (0, 0);
         while let Some(&middle) = ends.get(2 * kept) {

@@ -100,5 +100,20 @@ impl Display for Text {
 /// The bytes before the first NUL, or all of them.
 #[inline]
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
-    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+    const ONES: u64 = u64::MAX / 0xff;
+    let mut len = 0;
+    // A word at a time: the lowest bit that this leaves is in the word's first zero byte.
+    while let Some(word) = bytes.get(len..).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(*word);
+        let zeroes = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeroes != 0 {
+            let len = len + zeroes.trailing_zeros() as usize / 8;
+            return bytes.get(..len).unwrap_or(bytes);
+        }
+        len += size_of::<u64>();
+    }
+    while bytes.get(len).is_some_and(|&byte| byte != 0) {
+        len += 1;
+    }
+    bytes.get(..len).unwrap_or(bytes)
 }

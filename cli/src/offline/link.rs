@@ -216,6 +216,7 @@ fn divide<'m>(mut memory: &'m mut [u8], layout: &Layout<'_>, placement: Placemen
         let address = next;
         (memory, next) = (rest, next + room.len() as u64);
         Region {
+            is_zeroed: false,
             address,
             bytes: &mut room[..size],
         }

@@ -79,18 +79,13 @@ impl<'k> Formed<'k> {
             services::module_bug_finalize(info.hdr, info.sechdrs, module)
         };
         let formed = Self { patched };
+        // Its data has never been executable.
         // SAFETY: Nothing writes to the module's code or constants after this.
         let protected = unsafe {
             step(
                 "protecting the constants",
                 services::module_enable_rodata_ro(module),
             )
-            .and_then(|()| {
-                step(
-                    "protecting the data",
-                    services::module_enable_data_nx(module),
-                )
-            })
             .and_then(|()| {
                 step(
                     "protecting the code",

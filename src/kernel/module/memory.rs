@@ -86,12 +86,15 @@ impl Memory {
         Ok(memory)
     }
 
-    /// The memory, for the linker to write. It does not read what it has not written.
+    /// The memory, for the linker to write once. It does not read what it has not written.
     pub(crate) fn image(&mut self) -> Image<'_> {
+        // SAFETY: It only tests the kernel's `init_on_alloc`, which holds for what `vmalloc` gives.
+        let pages_are_zeroed = unsafe { bindings::rsloader_pages_are_zeroed() };
         let mut image = PerArea(Area::ALL.map(|area| {
             let allocation = self.areas[area];
             Region {
                 address: allocation.address as u64,
+                is_zeroed: pages_are_zeroed && !area.is_text() && area != Area::Tags,
                 bytes: match (area, allocation.size) {
                     (Area::PerCpu, _) | (_, 0) => &mut [],
                     // SAFETY: By the invariant, and `self` stays borrowed.

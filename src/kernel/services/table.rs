@@ -48,7 +48,6 @@ services! {
         fn execmem_is_rox(kind: execmem_type) -> bool;
         fn module_enable_rodata_ro(module: *const module) -> c_int;
         fn module_enable_rodata_ro_after_init(module: *const module) -> c_int;
-        fn module_enable_data_nx(module: *const module) -> c_int;
         fn module_enable_text_rox(module: *const module) -> c_int;
         #[cfg(CONFIG_LOCKDEP)]
         fn lockdep_free_key_range(start: *mut c_void, size: c_ulong);

@@ -100,6 +100,14 @@ impl Field {
         self.offset..self.offset + (self.shift + self.bits).div_ceil(8)
     }
 
+    /// Its bits in the struct's first eight bytes, taken as a little-endian word.
+    pub fn mask(self) -> u64 {
+        let bits = (8 * self.offset + self.shift..)
+            .take(self.bits)
+            .take_while(|&bit| bit < 64);
+        bits.fold(0, |mask, bit| mask | (1 << bit))
+    }
+
     /// Its value, without sign, in the little-endian struct `record`.
     #[inline]
     pub fn read(self, record: &[u8]) -> Option<u64> {

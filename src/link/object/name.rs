@@ -50,8 +50,8 @@ impl Name {
         let path = file.map(|symbol| symbols.name(symbol)).ok_or_else(|| {
             fault!(
                 BAD_NAME,
-                "the object has no name in .modinfo and names no source file; \
-             include <rsloader/stamp.h>"
+                "the object has no name in .modinfo and names no source file, which is so after \
+             `strip -g` without --keep-file-symbols; include <rsloader/stamp.h>"
             )
         })?;
         let base = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);

@@ -36,6 +36,13 @@ pub(super) fn section<'a>(elf: &Elf<'a>) -> Result<Option<Section<'a>>> {
     Ok(Some(section))
 }
 
+fn first_nonzero(bytes: &[u8]) -> Option<usize> {
+    let words = bytes.chunks_exact(size_of::<u64>());
+    let skipped = words.take_while(|&word| word == [0; 8]).count() * size_of::<u64>();
+    let mut rest = bytes.iter().skip(skipped);
+    Some(skipped + rest.position(|&byte| byte != 0)?)
+}
+
 impl<'a> Object<'a> {
     /// The module's init and exit functions.
     pub fn entry_points(&self) -> Result<[Option<EntryPoint>; 2]> {
@@ -87,8 +94,9 @@ impl<'a> Object<'a> {
             self.why_structs_differ()
         );
         let field = abi.name.range();
-        let mut bytes = section.data.iter().enumerate();
-        if let Some((offset, _)) = bytes.find(|(at, &byte)| byte != 0 && !field.contains(at)) {
+        let before = first_nonzero(section.data.get(..field.start).unwrap_or_default());
+        let after = first_nonzero(section.data.get(field.end..).unwrap_or_default());
+        if let Some(offset) = before.or(after.map(|offset| field.end + offset)) {
             return Err(fault!(
                 MODULE_STRUCT_LAYOUT,
                 "the file's struct module has data at offset {offset}, and the kernel expects \

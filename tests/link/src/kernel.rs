@@ -132,7 +132,11 @@ impl Kernel {
         let mut image = Image::default();
         for ((region, bytes), number) in image.0.iter_mut().zip(&mut memory.0).zip(0..) {
             let address = MODULES_START + number * (AREA_SIZE as u64 + 4096);
-            *region = Region { address, bytes };
+            *region = Region {
+                address,
+                bytes,
+                is_zeroed: false,
+            };
         }
         let relocated = Relocated::write(&object, &layout, &imports.bindings, &mut image, report)?;
         let running = self.running.as_deref().map(|kernel| kernel as &dyn Running);

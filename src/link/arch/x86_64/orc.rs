@@ -25,6 +25,11 @@ pub(super) fn sort_tables(
     else {
         return Ok(());
     };
+    ensure!(
+        abi.size <= size_of::<u64>(),
+        BAD_BTF,
+        "the kernel's ORC entries are larger than a word"
+    );
     let count = ip_span.size / size_of::<I32>();
     ensure!(
         ip_span.size == count * size_of::<I32>() && entry_span.size == count * abi.size,
@@ -34,19 +39,30 @@ pub(super) fn sort_tables(
         entry_span.size,
         abi.size
     );
-    let unsorted = Buffer::copied(image.bytes(entry_span)?)?;
+    // Entries are moved as words, so the last one needs some bytes after it.
+    let mut unsorted = Buffer::with_capacity(entry_span.size + size_of::<u64>())?;
+    unsorted.extend_from_slice(image.bytes(entry_span)?)?;
+    unsorted.extend_from_slice(&[0; size_of::<u64>()])?;
+    let entry = |position: i64| {
+        let onwards = unsorted.get(index(position).saturating_mul(abi.size)..);
+        onwards
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .unwrap_or([0; size_of::<u64>()])
+    };
+    let kind_mask = abi.kind.mask();
     let ips = <[I32]>::mut_from_bytes(image.bytes_mut(ip_span)?).unwrap_or_default();
 
     // One integer orders an entry: by address, then a terminator before the entry that replaces it.
     let mut keys = Buffer::with_capacity(count)?;
-    for ((ip, entry), position) in ips.iter().zip(unsorted.chunks_exact(abi.size)).zip(0_i32..) {
+    for (ip, position) in ips.iter().zip(0_i32..) {
         let address = ip.get().checked_add(4 * position).ok_or_else(|| {
             fault!(
                 BAD_SECTION,
                 "entry {position} of .orc_unwind_ip points far outside the module"
             )
         })?;
-        let is_real = abi.kind.read(entry) != Some(UNDEFINED);
+        let is_real = u64::from_le_bytes(entry(position.into())) & kind_mask != UNDEFINED;
         keys.push((i64::from(address) << 32) | (i64::from(is_real) << 31) | i64::from(position))?;
     }
     target.checkpoint()?;
@@ -55,14 +71,18 @@ pub(super) fn sort_tables(
     for ((ip, key), position) in ips.iter_mut().zip(keys.iter()).zip(0_i32..) {
         ip.set(((key >> 32) as i32).wrapping_sub(4 * position));
     }
-    let entries = image.bytes_mut(entry_span)?.chunks_exact_mut(abi.size);
-    for (entry, key) in entries.zip(keys.iter()) {
-        let source = unsorted
-            .chunks_exact(abi.size)
-            .nth(index(key & 0x7fff_ffff));
-        for (to, from) in entry.iter_mut().zip(source.unwrap_or_default()) {
-            *to = *from;
+    let mut entries = image.bytes_mut(entry_span)?;
+    for key in keys.iter() {
+        let word = entry(key & 0x7fff_ffff);
+        match entries.first_chunk_mut() {
+            // What this writes beyond the entry, the next one overwrites.
+            Some(slot) => *slot = word,
+            None => entries
+                .iter_mut()
+                .zip(word)
+                .for_each(|(to, from)| *to = from),
         }
+        entries = entries.get_mut(abi.size..).unwrap_or_default();
     }
     Ok(())
 }
