@@ -9,4 +9,9 @@ pub trait Running {
 
     /// Whether `address` is in the code of the kernel or of a loaded module.
     fn is_text(&self, address: u64) -> bool;
+
+    /// Whether the data at `address` can be written.
+    fn is_writable(&self, address: u64) -> bool {
+        !self.is_text(address)
+    }
 }

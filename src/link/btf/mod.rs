@@ -5,8 +5,10 @@
 //! It tells the linker how the kernel lays out its structs, whatever its configuration.
 
 mod prototype;
+mod split;
 
 pub use prototype::Shape;
+pub(crate) use split::check_references;
 
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::index;
@@ -131,12 +133,7 @@ impl<'a> Btf<'a> {
     /// Indexes the contents of a kernel's `.BTF` section.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let (words, strings) = Self::parts(bytes).ok_or_else(damaged)?;
-        let mut starts = Buffer::filled(u32::MAX, 1)?;
-        let mut start = 0;
-        while let Some(rest @ [_, ..]) = words.get(start..) {
-            starts.push(u32::try_from(start).map_err(|_| damaged())?)?;
-            start += 3 + Type::parse(rest).ok_or_else(damaged)?.extra.len();
-        }
+        let starts = type_starts(words)?.ok_or_else(damaged)?;
         let names = starts.iter().zip(0..).filter_map(|(&start, id)| {
             let found = Type::parse(words.get(index(start)..)?)?;
             let name = until_nul(strings.get(index(found.name)..)?);
@@ -247,6 +244,20 @@ impl<'a> Btf<'a> {
     fn string(&self, offset: u32) -> &'a [u8] {
         until_nul(self.strings.get(index(offset)..).unwrap_or_default())
     }
+}
+
+/// Where in `words` each type starts, after a place that is none for `void`, unless one is unknown.
+fn type_starts(words: &[U32]) -> Result<Option<Buffer<u32>>> {
+    let mut starts = Buffer::filled(u32::MAX, 1)?;
+    let mut start = 0;
+    while let Some(rest @ [_, ..]) = words.get(start..) {
+        let (Some(found), Ok(at)) = (Type::parse(rest), u32::try_from(start)) else {
+            return Ok(None);
+        };
+        starts.push(at)?;
+        start += 3 + found.extra.len();
+    }
+    Ok(Some(starts))
 }
 
 fn damaged() -> Fault {

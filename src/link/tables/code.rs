@@ -93,7 +93,8 @@ fn foreign_key(checker: &Checker<'_>, kernel: &dyn Running, address: u64) -> Opt
     let member = |base: u64, member: Member| base.wrapping_add(member.range().start as u64);
     let kind = kernel.word(member(address, checker.abi.static_key.kind))?;
     let is_key = match kind & !FLAGS {
-        0 => true,
+        // Only a key that is sealed for good is not written to.
+        0 => kind & LINKED != 0 || kernel.is_writable(address),
         // The list may change at any moment, so it cannot be followed.
         list if kind & LINKED != 0 => list.leading_ones() > 0 && !kernel.is_text(list),
         entry => {

@@ -30,7 +30,7 @@ use crate::link::object::exports as own_exports;
 use crate::link::sort::sort_by_key;
 use crate::link::target::Abi;
 use crate::link::text::Escaped;
-use crate::link::Area;
+use crate::link::{btf, Area};
 use claims::Sharing;
 
 /// The memory that something must be in.
@@ -155,6 +155,7 @@ pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
     for &(_, table, output) in present.iter() {
         report.record(check_table(checker, table, output));
     }
+    report.record(btf::check_references(object));
     report.record(code::check_constructors(checker));
     report.record(services::check_tag_bounds(checker));
     report.verdict()?;

@@ -165,7 +165,10 @@ fn array(checker: &mut Checker<'_>, address: u64) -> Checked {
 
 /// The `size` bytes at `address` that hold a value, or none if they are imported.
 fn value<'c>(checker: &mut Checker<'c>, address: u64, size: usize) -> Checked<Record<'c>> {
-    if checker.is_foreign_data(address) {
+    let last = address.wrapping_add(size.saturating_sub(1) as u64);
+    let is_writable =
+        |kernel: &dyn Running| kernel.is_writable(address) && kernel.is_writable(last);
+    if checker.is_foreign_data(address) && checker.kernel.is_none_or(is_writable) {
         return Ok(Record::default());
     }
     checker.early(VALUE, address, size, Place::WritableAtFirst)

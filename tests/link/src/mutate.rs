@@ -32,7 +32,9 @@ const SECTION_HEADER: (usize, Fields) = fields!(SectionHeader: sh_name 4, sh_typ
     sh_addr 8, sh_offset 8, sh_size 8, sh_link 4, sh_info 4, sh_addralign 8, sh_entsize 8);
 const SYMBOL: (usize, Fields) = fields!(Symbol: st_name 4, st_info 1, st_shndx 2, st_value 8,
     st_size 8);
-const RELA: (usize, Fields) = fields!(Rela: r_offset 8, r_type 4, r_sym 4, r_addend 8);
+/// Another symbol or addend mostly gets as far as the checks of the tables, so those count more.
+const RELA: (usize, Fields) = fields!(Rela: r_offset 8, r_type 4, r_sym 4, r_sym 4, r_sym 4,
+    r_addend 8, r_addend 8, r_addend 8, r_addend 8, r_addend 8);
 const WORD: (usize, Fields) = (4, &[(0, 4), (0, 2), (2, 2), (0, 1), (1, 1)]);
 const BYTE: (usize, Fields) = (1, &[(0, 1)]);
 

@@ -213,6 +213,10 @@ impl Running for Memory {
     fn is_text(&self, address: u64) -> bool {
         address >> 32 == 0xffff_ffff && !self.0.contains_key(&address)
     }
+
+    fn is_writable(&self, address: u64) -> bool {
+        address == address_of("imported_key")
+    }
 }
 
 #[test]
@@ -264,5 +268,38 @@ fn imports_must_be_what_the_running_kernel_has() {
         &kernel,
         &ko(&[(".get = work", ".get = param_ops_int")]),
         &["is not a function"],
+    );
+    refused(
+        &kernel,
+        &ko(&[("&number, &", "param_ops_int, &")]),
+        &["its variable, at param_ops_int"],
+    );
+}
+
+#[test]
+fn types_must_refer_to_types_that_exist_and_end() {
+    let with_array_of = |element: u32| {
+        let btf = |name, record: &str| {
+            format!(
+                ".section {name}; .long 0x1eb9f, 24, 0, 2f - 1f, 2f - 1f, 1; 1: .long {record}; 2: .byte 0\n"
+            )
+        };
+        let integer = btf(".BTF.base", "0, 1 << 24, 4, 32");
+        let array = btf(
+            ".BTF",
+            &format!("0, 3 << 24, 0, {element}, 1, 8,  0, 10 << 24, 2"),
+        );
+        ko(&[("/* more code */", &(integer + &array))])
+    };
+    accepted(&kernel(), &with_array_of(1));
+    refused(
+        &kernel(),
+        &with_array_of(3),
+        &["bad-btf", "type 2 of .BTF is an array of itself"],
+    );
+    refused(
+        &kernel(),
+        &with_array_of(4),
+        &["refers to type 4, and there are 4"],
     );
 }
