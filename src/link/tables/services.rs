@@ -102,7 +102,8 @@ pub(super) fn check_tag_bounds(checker: &Checker<'_>) -> Result {
         for (name, offset) in bounds.filter(|(name, _)| symbols.is(symbol, name)) {
             let is_bound = match home {
                 Home::Undefined => true,
-                Home::Section(section) => tags.is_some() && layout.input_span(section) == tags,
+                // With no tags the section is not loaded, and the two get one and the same value.
+                Home::Section(section) => layout.input_span(section) == tags,
                 _ => false,
             };
             ensure!(

@@ -303,3 +303,15 @@ fn types_must_refer_to_types_that_exist_and_end() {
         &["refers to type 4, and there are 4"],
     );
 }
+
+#[test]
+fn a_module_without_tags_has_their_bounds_in_no_loaded_section() {
+    let bounds = ".section .empty, \"w\"; __start_alloc_tags: __stop_alloc_tags:";
+    accepted(
+        &kernel(),
+        &ko(&[
+            ("/* more code */", bounds),
+            (".codetag.alloc_tags", ".other"),
+        ]),
+    );
+}
