@@ -33,6 +33,14 @@ use kernel::prelude::*;
 /// The highest error number.
 pub(crate) const MAX_ERRNO: i32 = bindings::MAX_ERRNO as i32;
 
+// The linker, which cannot see the kernel's headers, has the error numbers that it needs.
+const _: () = {
+    macro_rules! same_errno {
+        ($($name:ident)+) => { $(assert!(Errno::$name.0 == bindings::$name as i32);)+ };
+    }
+    same_errno!(EPERM ENOENT EINTR ENOEXEC ENOMEM EBUSY EEXIST EINVAL EFBIG EKEYREJECTED);
+};
+
 /// The running kernel.
 ///
 /// # Invariants

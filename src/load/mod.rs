@@ -12,12 +12,13 @@ pub(crate) use attempt::Attempt;
 
 use crate::kernel::caller::should_stop;
 use crate::kernel::module::{Announced, Formed, Listed, Memory, Patched, Published, Unlisted};
+use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
 use crate::link::fault::{ensure, fault, Errno, Result};
 use crate::link::imports::check_unique;
 use crate::link::object::Force;
-use crate::link::{survey_relocations, Layout, Object, Relocated};
+use crate::link::{survey_relocations, Layout, Linked, Object, Relocated, Report};
 
 /// What a caller asks for, besides the file.
 #[derive(Clone, Copy, Default)]
@@ -38,14 +39,21 @@ pub(crate) fn prepare<'k>(
 ) -> Result<Option<Published<'k>>> {
     attempt.enter(Phase::Admit);
     let admitted = gates::signature(kernel, image, request.force)?;
+    link(kernel, image, &admitted, request, attempt)
+}
 
+// This and `register` have large frames, which the signature check's deep calls can do without.
+#[inline(never)]
+fn link<'k>(
+    kernel: &'k Kernel,
+    image: &[u8],
+    admitted: &Admitted<'_>,
+    request: Request<'_>,
+    attempt: &mut Attempt,
+) -> Result<Option<Published<'k>>> {
     attempt.enter(Phase::Parse);
-    let object = Object::parse(
-        admitted.bytes(),
-        kernel.target(),
-        request.force,
-        &mut attempt.report,
-    )?;
+    let (bytes, target) = (admitted.bytes(), kernel.target());
+    let object = Object::parse(bytes, target, request.force, &mut attempt.report)?;
     attempt.name = Some(object.name);
     gates::object(kernel, &object, image)?;
     object.check_build(&mut attempt.report);
@@ -64,30 +72,18 @@ pub(crate) fn prepare<'k>(
     }
 
     attempt.enter(Phase::Link);
-    let report = &mut attempt.report;
+    let (bindings, report) = (&imports.bindings, &mut attempt.report);
     let mut memory = Memory::allocate(kernel, &layout)?;
-    let relocated = Relocated::write(
-        &object,
-        &layout,
-        &imports.bindings,
-        &mut memory.image(),
-        report,
-    )?;
-    let (unlisted, linked) = Unlisted::new(kernel, memory, relocated, &admitted, report)?;
+    let relocated = Relocated::write(&object, &layout, bindings, &mut memory.image(), report)?;
+    let (unlisted, linked) = Unlisted::new(kernel, memory, relocated, admitted, report)?;
     if attempt.is_dry_run() {
-        let list = kernel.modules();
-        check_unique(
-            unlisted.exports(),
-            &list,
-            Some(object.name),
-            &mut attempt.report,
-        )?;
+        let (list, report) = (kernel.modules(), &mut attempt.report);
+        check_unique(unlisted.exports(), &list, Some(object.name), report)?;
         attempt.map = map::describe(kernel, &linked, &imports, &list)?;
         return Ok(None);
     }
 
     attempt.enter(Phase::Register);
-    let report = &mut attempt.report;
     // Much time may have passed since the upload began, and nothing of the module's has run yet.
     gates::modules_enabled(kernel)?;
     checkpoint()?;
@@ -95,11 +91,22 @@ pub(crate) fn prepare<'k>(
         neighbours::wait_for_name(kernel, &object)?;
         return Err(neighbours::name_busy());
     };
-    let patched = Patched::new(listed, &linked, &imports, &admitted, report)?;
-    let formed = Formed::new(patched, &linked, report)?;
-    let mut announced = Announced::new(formed, &linked)?;
-    announced.set_parameters(request.params, report)?;
-    Published::new(announced, &linked, report).map(Some)
+    listed.taint(&object, &imports, admitted, &mut attempt.report);
+    register(listed, &linked, request.params, &mut attempt.report).map(Some)
+}
+
+#[inline(never)]
+fn register<'k>(
+    listed: Listed<'k>,
+    linked: &Linked<'_, '_>,
+    params: &[u8],
+    report: &mut Report,
+) -> Result<Published<'k>> {
+    let patched = Patched::new(listed, linked)?;
+    let formed = Formed::new(patched, linked, report)?;
+    let mut announced = Announced::new(formed, linked)?;
+    announced.set_parameters(params, report)?;
+    Published::new(announced, linked, report)
 }
 
 /// Lets other work run, and fails if the caller has been killed.

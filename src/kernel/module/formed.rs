@@ -4,11 +4,10 @@
 
 use super::section_table::SectionTable;
 use super::{arch, set_state, step, Listed};
-use crate::kernel::policy::Admitted;
 use crate::kernel::{bindings, services};
 use crate::link::fault::{Report, Result};
 use crate::link::imports::check_unique;
-use crate::link::{Imports, Linked};
+use crate::link::Linked;
 
 /// # Invariants
 ///
@@ -18,15 +17,8 @@ pub(crate) struct Patched<'k> {
 }
 
 impl<'k> Patched<'k> {
-    /// Taints the kernel, and has it patch the module's code for this CPU.
-    pub(crate) fn new(
-        listed: Listed<'k>,
-        linked: &Linked<'_, '_>,
-        imports: &Imports,
-        admitted: &Admitted<'_>,
-        report: &mut Report,
-    ) -> Result<Self> {
-        listed.taint(linked.object, imports, admitted, report);
+    /// Has the kernel patch the module's code for this CPU.
+    pub(crate) fn new(listed: Listed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
         let mut sections = SectionTable::of(linked, arch::PATCH_SECTIONS)?;
         let (info, module) = (sections.info(), listed.as_ptr());
         // SAFETY: The link has checked these sections, and the code is still writable.

@@ -27,7 +27,7 @@ impl<'k> Listed<'k> {
         mut providers: Buffer<Option<ModuleRef>>,
     ) -> Result<Option<Self>> {
         let list = kernel.modules();
-        if list.named(unlisted.name().as_bytes()).is_some() {
+        if list.named(unlisted.name()).is_some() {
             return Ok(None);
         }
         let module = unlisted.as_ptr();

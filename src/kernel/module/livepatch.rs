@@ -60,7 +60,7 @@ pub(super) fn relocate_against_kernel(
     let mut sections = all_sections(object, layout, |span| image.address(span))?;
     let names =
         core::ptr::with_exposed_provenance(image.address(layout.kallsyms.init.strings) as usize);
-    let (info, mut patch) = (sections.info(), stand_in(object.name)?);
+    let (info, mut patch) = (sections.info(), stand_in(object.name.as_bytes())?);
     tables.try_for_each(|(table, _)| {
         // SAFETY: The link has checked these relocations, and the memory that they write to is
         // borrowed and writable. Of the module it reads only the name, and that it is unformed.

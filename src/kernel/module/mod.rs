@@ -42,7 +42,6 @@ pub(crate) use unlisted::Unlisted;
 
 use super::{bindings, errno_of};
 use crate::link::fault::{fault, Result};
-use crate::link::object::Name;
 use kernel::prelude::*;
 
 /// Turns the `status` of one `step` of the kernel's into a fault.
@@ -63,18 +62,18 @@ unsafe fn set_state(module: *mut bindings::module, state: bindings::module_state
 }
 
 /// Makes the zeroed `module` an unformed one called `name`.
-fn christen(module: &mut bindings::module, name: Name) {
+fn christen(module: &mut bindings::module, name: &[u8]) {
     module.state = bindings::module_state_MODULE_STATE_UNFORMED;
     // A name was measured against this field, and the last byte stays zero in any case.
     let room = module.name.len() - 1;
-    for (to, from) in module.name.iter_mut().take(room).zip(name.as_bytes()) {
+    for (to, from) in module.name.iter_mut().take(room).zip(name) {
         *to = *from;
     }
 }
 
 /// An unformed module that has a name and nothing else.
 #[cfg(any(CONFIG_DYNAMIC_FTRACE, CONFIG_LIVEPATCH))]
-fn stand_in(name: Name) -> Result<KBox<bindings::module>> {
+fn stand_in(name: &[u8]) -> Result<KBox<bindings::module>> {
     let module = KBox::<bindings::module>::new_uninit(GFP_KERNEL | __GFP_ZERO);
     let module = module.map_err(|_| crate::link::Fault::out_of_memory())?;
     // SAFETY: The flag has zeroed it, which is valid for this C struct.

@@ -11,7 +11,7 @@ use core::fmt::Arguments;
 
 impl Listed<'_> {
     /// Taints the kernel and the module as the stock loader would, and notes each new taint.
-    pub(super) fn taint(
+    pub(crate) fn taint(
         &self,
         object: &Object<'_>,
         imports: &Imports,

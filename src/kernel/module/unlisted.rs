@@ -8,7 +8,7 @@ use crate::kernel::policy::Admitted;
 use crate::kernel::{bindings, services, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, Fault, Report, Result};
-use crate::link::object::Name;
+use crate::link::text::until_nul;
 use crate::link::{Area, Linked, Relocated};
 use kernel::prelude::c_char;
 
@@ -18,7 +18,6 @@ use kernel::prelude::c_char;
 /// `version`, `srcversion` and `imported_namespaces` are null or its own.
 pub(crate) struct Unlisted {
     memory: Memory,
-    name: Name,
 }
 
 impl Unlisted {
@@ -48,7 +47,7 @@ impl Unlisted {
             memory.module.write_bytes(0, 1);
             &mut *memory.module
         };
-        christen(module, linked.object.name);
+        christen(module, linked.object.name.as_bytes());
         describe::memory(module, &memory.areas);
         describe::tables(module, &linked);
         // SAFETY: The layout has made aligned room for the descriptor. The link has checked that
@@ -86,8 +85,8 @@ impl Unlisted {
                 .for_each(|(to, from)| *to = *from);
         }
 
-        let (info, name) = (&linked.object.info, linked.object.name);
-        let unlisted = Self { memory, name };
+        let info = &linked.object.info;
+        let unlisted = Self { memory };
         module.version = lines(info.version.as_slice())?;
         module.srcversion = lines(info.srcversion.as_slice())?;
         module.imported_namespaces = lines(&info.namespaces)?;
@@ -119,8 +118,9 @@ impl Unlisted {
         unsafe { ExportTable::of(self.as_ptr()) }.names()
     }
 
-    pub(super) fn name(&self) -> Name {
-        self.name
+    pub(super) fn name(&self) -> &[u8] {
+        // SAFETY: By the invariant, and nothing changes the name.
+        until_nul(unsafe { &(*self.as_ptr()).name })
     }
 
     pub(super) fn as_ptr(&self) -> *mut bindings::module {
