@@ -10,7 +10,7 @@ use crate::kernel::{worker, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, fault, Errno, Fault, Result};
 use crate::link::stream::xz::{self, Check};
-use crate::link::stream::{crc64, gzip, Compression, Format};
+use crate::link::stream::{crc64, gzip, zstd, Compression, Format};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// The most input for one step of a decoder, which may read without ever writing.
@@ -28,8 +28,7 @@ pub(crate) fn unpack<'a>(
         Compression::Zstd => {
             let mut decoder = None;
             members(compression, input, |input, output| {
-                let zstd = Zstd::for_frame(input, decoder.take())?;
-                drain(decoder.insert(zstd), "zstd", input, output, |_| ())
+                zstd_frame(&mut decoder, input, output)
             })
         }
     }
@@ -65,6 +64,20 @@ fn gzip_member<'a>(input: &'a [u8], output: &mut Pages) -> Result<&'a [u8]> {
         crc = crc32(crc, bytes)
     })?;
     gzip::after_trailer(trailer, crc, output.len() - start)
+}
+
+fn zstd_frame<'a>(
+    decoder: &mut Option<Zstd>,
+    input: &'a [u8],
+    output: &mut Pages,
+) -> Result<&'a [u8]> {
+    let beginning = zstd::Beginning::of(input);
+    let zstd = Zstd::for_frame(beginning.bytes(), decoder.take())?;
+    let zstd = decoder.insert(zstd);
+    let changed = beginning.bytes().get(..zstd::Beginning::CHANGED);
+    let progress = changed.and_then(|changed| zstd.step(changed, &mut []));
+    let rest = progress.and_then(|progress| input.get(progress.read..));
+    drain(zstd, "zstd", rest.unwrap_or_default(), output, |_| ())
 }
 
 /// Runs `decoder` to the end of its data, shows `observe` what it writes, and returns what follows.

@@ -5,6 +5,7 @@
 mod crc64;
 pub mod gzip;
 pub mod xz;
+pub mod zstd;
 
 pub use crc64::crc64;
 
