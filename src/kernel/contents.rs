@@ -14,10 +14,20 @@ use kernel::page::PAGE_SIZE;
 /// The sum of all [`Charge`]s.
 static CHARGED: AtomicUsize = AtomicUsize::new(0);
 
-/// The bytes that can be allocated now without pushing anything out.
-pub(super) fn available_memory() -> usize {
+/// Growth by less than this is not worth a look at the machine's free memory.
+pub(super) const NOTICEABLE: usize = 1 << 20;
+
+/// The bytes that can be allocated now and still leave an eighth of memory, or 256 MiB, to others.
+/// Taking the last pages would make the next allocation of any process call the OOM killer.
+pub(super) fn spare_memory() -> usize {
     // SAFETY: It only reads counters.
-    usize::try_from(unsafe { bindings::si_mem_available() }).unwrap_or(0) * PAGE_SIZE
+    let available = usize::try_from(unsafe { bindings::si_mem_available() }).unwrap_or(0);
+    (available * PAGE_SIZE).saturating_sub((total_memory() / 8).min(256 << 20))
+}
+
+fn total_memory() -> usize {
+    // SAFETY: It only reads a counter.
+    PAGE_SIZE * unsafe { bindings::rsloader_total_pages() }
 }
 
 /// One file's share of the cap, which is half of the machine's memory.
@@ -34,8 +44,7 @@ impl Charge {
         );
         self.0 += more;
         let total = CHARGED.fetch_add(more, Ordering::Relaxed) + more;
-        // SAFETY: It only reads a counter.
-        let cap = unsafe { bindings::rsloader_total_pages() } / 2 * PAGE_SIZE;
+        let cap = total_memory() / 2;
         ensure!(
             total <= cap,
             OUT_OF_MEMORY,
@@ -43,6 +52,16 @@ impl Charge {
              limit of {cap}, which is half of all memory",
             self.0
         );
+        if self.0 / NOTICEABLE != (self.0 - more) / NOTICEABLE {
+            let spare = spare_memory();
+            ensure!(
+                more <= spare,
+                OUT_OF_MEMORY,
+                "the file needs at least {} bytes, and the machine can spare {}",
+                self.0,
+                self.0 - more + spare
+            );
+        }
         Ok(())
     }
 }

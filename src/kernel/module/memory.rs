@@ -2,7 +2,7 @@
 
 //! A module's memory, allocated as the kernel's `free_module` expects to find it.
 
-use crate::kernel::contents::available_memory;
+use crate::kernel::contents::{spare_memory, NOTICEABLE};
 use crate::kernel::{bindings, services, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, fault, Result};
@@ -55,12 +55,11 @@ impl Memory {
     /// Allocates the areas of `layout`, in the stock loader's order.
     pub(crate) fn allocate(_kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
         let total: usize = layout.sizes.0.iter().sum();
-        // Reading the counters is not worth it for what cannot upset any machine.
         ensure!(
-            total < 1 << 20 || total <= available_memory(),
+            total < NOTICEABLE || total <= spare_memory(),
             MODULE_AREA_FULL,
-            "the module needs {total} bytes, and {} are free; the module area has {} MiB",
-            available_memory(),
+            "the module needs {total} bytes, and the machine can spare {}; the module area has {} MiB",
+            spare_memory(),
             bindings::RSLOADER_MODULE_AREA_SIZE >> 20
         );
         let mut memory = Self {
@@ -84,6 +83,32 @@ impl Memory {
         #[cfg(CONFIG_CODE_TAGGING)]
         memory.allocate_tags(layout)?;
         Ok(memory)
+    }
+
+    /// Takes back the memory that `module` describes.
+    ///
+    /// # Safety
+    ///
+    /// The description must be that of a `Memory` that was forgotten, and is no one else's now.
+    pub(super) unsafe fn of(module: *mut bindings::module) -> Self {
+        let mut areas = PerArea::<Allocation>::default();
+        // SAFETY: By this function's contract.
+        let described = unsafe { &*module };
+        areas[Area::PerCpu].address = described.percpu.expose_provenance();
+        for (area, index) in EXECMEM_AREAS {
+            if let Some(region) = described.mem.get(index as usize) {
+                areas[area] = Allocation {
+                    address: region.base.expose_provenance(),
+                    size: region.size as usize,
+                    is_rox: region.is_rox,
+                };
+            }
+        }
+        Self {
+            areas,
+            module,
+            percpu_template: Buffer::new(),
+        }
     }
 
     /// The memory, for the linker to write once. It does not read what it has not written.
@@ -255,7 +280,7 @@ impl Drop for Memory {
         unsafe {
             bindings::free_percpu(self.areas[Area::PerCpu].start());
             #[cfg(CONFIG_CODE_TAGGING)]
-            if self.areas[Area::Tags].size > 0 {
+            if !self.module.is_null() {
                 services::codetag_free_module_sections(self.module);
             }
             for area in EXECMEM_AREAS.map(|(area, _)| self.areas[area]) {

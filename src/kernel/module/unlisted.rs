@@ -10,15 +10,14 @@ use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, Fault, Report, Result};
 use crate::link::text::until_nul;
 use crate::link::{Area, Linked, Relocated};
+use core::mem::ManuallyDrop;
 use kernel::prelude::c_char;
 
 /// # Invariants
 ///
-/// The memory holds a checked link, and its `struct module` describes that. The strings in
-/// `version`, `srcversion` and `imported_namespaces` are null or its own.
-pub(crate) struct Unlisted {
-    memory: Memory,
-}
+/// The struct is that of a checked link, and it owns the [`Memory`] that it describes. The strings
+/// in `version`, `srcversion` and `imported_namespaces` are null or its own.
+pub(crate) struct Unlisted(*mut bindings::module);
 
 impl Unlisted {
     /// Completes the link that was written to `memory`, of the file that was `admitted`.
@@ -86,7 +85,7 @@ impl Unlisted {
         }
 
         let info = &linked.object.info;
-        let unlisted = Self { memory };
+        let unlisted = Self(ManuallyDrop::new(memory).module);
         module.version = lines(info.version.as_slice())?;
         module.srcversion = lines(info.srcversion.as_slice())?;
         module.imported_namespaces = lines(&info.namespaces)?;
@@ -124,7 +123,7 @@ impl Unlisted {
     }
 
     pub(super) fn as_ptr(&self) -> *mut bindings::module {
-        self.memory.module
+        self.0
     }
 }
 
@@ -159,6 +158,7 @@ impl Drop for Unlisted {
             ] {
                 bindings::kfree(string.cast());
             }
+            drop(Memory::of(self.0));
         }
     }
 }
