@@ -70,6 +70,14 @@ bool rsloader_enforces_ibt(void)
 	return IS_ENABLED(CONFIG_X86_KERNEL_IBT) && cpu_feature_enabled(X86_FEATURE_IBT);
 }
 
+bool rsloader_is_writable(unsigned long address)
+{
+	unsigned int level;
+	pte_t *entry = address >= PAGE_OFFSET ? lookup_address(address, &level) : NULL;
+
+	return entry && pte_present(*entry) && pte_write(*entry);
+}
+
 unsigned int rsloader_online_cpus(void)
 {
 	return num_online_cpus();

@@ -98,6 +98,11 @@ impl Running for Kernel {
         (status == 0).then_some(word)
     }
 
+    fn is_writable(&self, address: u64) -> bool {
+        // SAFETY: It only walks the kernel's page tables.
+        unsafe { bindings::rsloader_is_writable(address as usize) }
+    }
+
     fn is_text(&self, address: u64) -> bool {
         // SAFETY: It only compares the address.
         unsafe { services::kernel_text_address(address as usize) != 0 }

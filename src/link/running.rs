@@ -11,7 +11,5 @@ pub trait Running {
     fn is_text(&self, address: u64) -> bool;
 
     /// Whether the data at `address` can be written.
-    fn is_writable(&self, address: u64) -> bool {
-        !self.is_text(address)
-    }
+    fn is_writable(&self, address: u64) -> bool;
 }
