@@ -58,7 +58,9 @@ def run(name, function, log, baseline=None):
     lines = log.take()
     if trouble := kernel.trouble_in(lines):
         first = lines.index(trouble[0])
-        print("the kernel's log tells of trouble:", *lines[max(first - 5, 0) : first + 90], sep="\n")
+        print(
+            "the kernel's log tells of trouble:", *lines[max(first - 5, 0) : first + 90], sep="\n"
+        )
     elif failed:
         print("the end of the kernel's log:", *lines[-12:], sep="\n")
     print("@fail" if failed or trouble or not is_clean else "@pass")
@@ -75,6 +77,8 @@ def main():
     log = kernel.Log(from_start=True)
 
     def start():
+        # Tests go on reading the log after they drop their privileges.
+        kernel.write("/proc/sys/kernel/dmesg_restrict", 0)
         by_stock(RSLOADER).ok()
         if guest.setup:
             guest.setup()

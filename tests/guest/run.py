@@ -37,8 +37,9 @@ class Tap:
         return 1 if self.counts["fail"] else 0
 
 
-def select_tests(patterns):
-    for file in sorted(HERE.glob("test_*.py")):
+def select_tests(suite, patterns):
+    sys.path.insert(0, str(suite))
+    for file in sorted(suite.glob("test_*.py")):
         importlib.import_module(file.stem)
     chosen = set() if patterns else set(TESTS)
     for pattern in patterns:
@@ -63,7 +64,7 @@ def make_fixtures(tests):
             partial.rename(path)
 
 
-def boot(guest, tests, tap):
+def boot(suite, guest, tests, tap):
     """Runs tests in one boot, and removes from `tests` those that have had their turn."""
     plan = FIXTURES / f"plan-{os.getpid()}"
     plan.write_text("\n".join(tests))
@@ -73,8 +74,9 @@ def boot(guest, tests, tap):
         "CPUS": str(guest.cpus),
         "TIMEOUT": "1d",
     }
+    command = f"PYTHONPATH={suite} python3 {HERE}/inside.py {plan} || ! dmesg | tail -n 90"
     process = subprocess.Popen(
-        ["scripts/inside/boot", f"python3 {HERE}/inside.py {plan}"],
+        ["scripts/inside/boot", command],
         env=os.environ | knobs,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -121,11 +123,15 @@ def follow(process, guest, tests, tap):
 def main():
     parser = argparse.ArgumentParser(prog="guest-tests", description="Runs the guest tests.")
     parser.add_argument("--list", action="store_true", help="print the names and run nothing")
+    parser.add_argument("--suite", type=Path, default=HERE, help="another folder of test_*.py")
     parser.add_argument("patterns", nargs="*", help="how a name, or a part after a dot, begins")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
 
-    tests = select_tests(arguments.patterns)
+    suite = arguments.suite.resolve()
+    tests = select_tests(suite, arguments.patterns)
+    if not tests:
+        return f"{arguments.suite} has no tests"
     if arguments.list:
         return print(*(test.name for test in tests), sep="\n")
     make_fixtures(tests)
@@ -137,7 +143,7 @@ def main():
         else:
             guests.setdefault(test.guest, {})[test.name] = test
     for guest, waiting in guests.items():
-        while waiting and boot(guest, waiting, tap):
+        while waiting and boot(suite, guest, waiting, tap):
             pass
         for name in waiting:
             tap.result("fail", name, " # its guest did not start")

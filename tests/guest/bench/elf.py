@@ -15,7 +15,9 @@ class Record(SimpleNamespace):
 
     @classmethod
     def table(cls, data):
-        return [cls(**dict(zip(cls.FIELDS, row, strict=True))) for row in cls.FORMAT.iter_unpack(data)]
+        return [
+            cls(**dict(zip(cls.FIELDS, row, strict=True))) for row in cls.FORMAT.iter_unpack(data)
+        ]
 
     def __bytes__(self):
         return self.FORMAT.pack(*(getattr(self, field) for field in self.FIELDS))

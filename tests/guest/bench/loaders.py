@@ -171,4 +171,8 @@ def _form(loader, suffix):
 
 
 # Each loads a Kbuild output, given without its suffix. The stock loader checks the test itself.
-FORMS = {"stock": _form(by_stock, ".ko"), "ko": _form(by_stream, ".ko"), "o": _form(by_stream, ".o")}
+FORMS = {
+    "stock": _form(by_stock, ".ko"),
+    "ko": _form(by_stream, ".ko"),
+    "o": _form(by_stream, ".o"),
+}

@@ -29,7 +29,7 @@ def shell(command, interpreter="bash"):
 
 
 def through(command, source):
-    """What a command makes of `source`: it changes the file $f in place, or prints. For fixtures."""
+    """What a command makes of `source`, the file $f: what it prints, or else that file."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "object"
         file.write_bytes(contents(source))

@@ -39,8 +39,10 @@ def event(name):
 
 
 @contextlib.contextmanager
-def kprobe(function):
-    append("kprobe_events", f"p:test/probe {function}")
+def kprobe(*probes):
+    """One event for all of `probes`: each is a function, and what to fetch there."""
+    for probe in probes:
+        append("kprobe_events", f"p:test/probe {probe}")
     try:
         with event("test/probe"):
             yield
