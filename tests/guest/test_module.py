@@ -111,7 +111,9 @@ def sysfs_describes_it(load):
 def sysfs_files_are_the_stock_loaders():
     def files(load):
         load(TABLES)
-        found = {f"{top}/{name}" for top, _, names in os.walk("/sys/module/tables") for name in names}
+        found = {
+            f"{top}/{name}" for top, _, names in os.walk("/sys/module/tables") for name in names
+        }
         values = [attribute("tables", name) for name in ("coresize", "srcversion", "taint")]
         unload("tables")
         return found, values
@@ -190,7 +192,11 @@ def loads_and_refusals_are_logged_and_audited(load):
     assert "rsloader: greet: loaded" in log and "rsloader: greet: refused with EEXIST" in log
 
 
-TAINTS = {"proprietary": ("license", "Mine"), "staging": ("staging", "Y"), "in_tree": ("intree", "Y")}
+TAINTS = {
+    "proprietary": ("license", "Mine"),
+    "staging": ("staging", "Y"),
+    "in_tree": ("intree", "Y"),
+}
 TAINTS |= {"test": ("test", "Y"), "no_vermagic": ("vermagic", None)}
 
 
