@@ -5,7 +5,7 @@
 use crate::file::{name_by_path, normal_name};
 use crate::output::shown;
 use anyhow::{Context, Result};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -42,15 +42,12 @@ impl Dependencies {
     }
 }
 
-/// `modules.symbols`: the installed module that exports each of the `wanted` symbols.
-pub fn exporters<'s>(folder: &Path, wanted: &HashSet<&'s [u8]>) -> Result<Vec<(&'s [u8], String)>> {
+/// `modules.symbols`: each symbol that an installed module exports, with that module.
+pub fn exporters(folder: &Path) -> Result<Vec<(Vec<u8>, String)>> {
     let text = read_table(&folder.join("modules.symbols"))?;
     let found = text.lines().filter_map(|line| {
         let (symbol, module) = line.strip_prefix("alias symbol:")?.split_once(' ')?;
-        Some((
-            *wanted.get(symbol.as_bytes())?,
-            normal_name(module.as_bytes()),
-        ))
+        Some((symbol.into(), normal_name(module.as_bytes())))
     });
     Ok(found.collect())
 }

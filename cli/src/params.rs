@@ -2,6 +2,7 @@
 
 //! A module's parameters, as words of a command line.
 
+use crate::file::FileParam;
 use crate::output::escaped;
 use crate::verdict::fault;
 use rsloader_link::names::Nearest;
@@ -39,19 +40,76 @@ pub fn join(words: &[OsString]) -> Vec<u8> {
     words.iter().map(quote).collect::<Vec<_>>().join(&b' ')
 }
 
-/// Refuses the `words` that the kernel would drop with a mere warning, or split in another way.
-pub fn check(words: &[OsString], valid: &[&[u8]]) -> Vec<Fault> {
-    let faults = words.iter().filter_map(|word| {
-        let key = split(word).0;
-        let mut known = valid.iter().chain(&UNIVERSAL);
-        if !known.any(|name| Name::is_like(name, key)) {
-            return Some(unknown(key, valid));
-        }
-        let is_whole = stays_one_word(&join(std::slice::from_ref(word)));
+/// Refuses the `words` that the kernel would drop with a mere warning, would split in another way,
+/// or would refuse only when an old build has been unloaded for them.
+pub fn check(words: &[OsString], valid: &[FileParam<'_>]) -> Vec<Fault> {
+    words
+        .iter()
+        .filter_map(|word| check_one(word, valid))
+        .collect()
+}
+
+fn check_one(word: &OsString, valid: &[FileParam<'_>]) -> Option<Fault> {
+    let (key, value) = split(word);
+    let param = valid.iter().find(|param| Name::is_like(param.name, key));
+    if param.is_none() && !UNIVERSAL.contains(&key) {
+        let names: Vec<_> = valid.iter().map(|param| param.name).collect();
+        return Some(unknown(key, &names));
+    }
+    if !stays_one_word(&join(std::slice::from_ref(word))) {
         let word = Escaped(word.as_bytes());
-        (!is_whole).then(|| fault!(BAD_PARAMETER, "the kernel cannot take the quotes in {word}"))
-    });
-    faults.collect()
+        return Some(fault!(
+            BAD_PARAMETER,
+            "the kernel cannot take the quotes in {word}"
+        ));
+    }
+    let text = String::from_utf8_lossy(value?);
+    let expected = expectation(param?.kind?, text.trim_matches('"'))?;
+    let (key, value) = (Escaped(key), Escaped(value?));
+    Some(fault!(
+        BAD_PARAMETER,
+        "{key} takes {expected}, not \"{value}\""
+    ))
+}
+
+/// What a parameter of this `kind` takes, if `text` is not that.
+fn expectation(kind: &[u8], text: &str) -> Option<String> {
+    let (least, most): (i128, i128) = match kind {
+        b"bool" | b"invbool" | b"bint" | b"bool_enable_only" => {
+            let text = text.to_lowercase();
+            let is_truth = ["0", "1", "y", "n", "t", "f", "e", "d", "on", "of"]
+                .iter()
+                .any(|start| text.starts_with(start));
+            return (!is_truth).then(|| "1, 0, yes, no, on or off".to_owned());
+        }
+        b"byte" => (0, u8::MAX.into()),
+        b"short" => (i16::MIN.into(), i16::MAX.into()),
+        b"ushort" => (0, u16::MAX.into()),
+        b"int" => (i32::MIN.into(), i32::MAX.into()),
+        b"uint" | b"hexint" => (0, u32::MAX.into()),
+        b"long" => (i64::MIN.into(), i64::MAX.into()),
+        b"ulong" | b"ullong" => (0, u64::MAX.into()),
+        _ => return None,
+    };
+    let is_fit = integer(text).is_some_and(|number| (least..=most).contains(&number));
+    (!is_fit).then(|| format!("an integer from {least} to {most}"))
+}
+
+/// A number in C's notation.
+fn integer(text: &str) -> Option<i128> {
+    let text = text.strip_suffix('\n').unwrap_or(text).to_lowercase();
+    let (sign, digits) = match text.strip_prefix('-') {
+        Some(digits) => (-1, digits),
+        None => (1, text.strip_prefix('+').unwrap_or(&text)),
+    };
+    let (digits, radix) = match digits.strip_prefix("0x") {
+        Some(digits) => (digits, 16),
+        None => (digits, if digits.starts_with('0') { 8 } else { 10 }),
+    };
+    let number = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?;
+    Some(sign * i128::from(number))
 }
 
 /// The kernel has no escapes: each double quote turns the splitting at white space off or on.
@@ -82,7 +140,11 @@ mod tests {
     use super::*;
 
     fn facts(word: &str) -> Vec<String> {
-        let faults = check(&[word.into()], &[b"count", b"max_size"]);
+        let valid = [("count", Some("int")), ("max_size", None)].map(|(name, kind)| FileParam {
+            name: name.as_bytes(),
+            kind: kind.map(str::as_bytes),
+        });
+        let faults = check(&[word.into()], &valid);
         faults.iter().map(|f| f.facts().to_string()).collect()
     }
 
@@ -94,7 +156,13 @@ mod tests {
 
     #[test]
     fn takes_what_the_kernel_takes() {
-        for word in ["count=1", "max-size=a b", "dyndbg=+p", "count=\"a b\""] {
+        for word in [
+            "count=1",
+            "max-size=a b",
+            "dyndbg=+p",
+            "count=\"-0x1F\"",
+            "count=+017",
+        ] {
             assert_eq!(facts(word), [""; 0], "{word}");
         }
     }
@@ -105,6 +173,16 @@ mod tests {
             facts("cuont=3"),
             ["the module has no parameter cuont (the nearest is count); it takes count, max_size"]
         );
+    }
+
+    #[test]
+    fn refuses_a_value_that_its_type_cannot_hold() {
+        for value in ["x", "", "08", "1.5", "2147483648", "-+1", "0x", "1 "] {
+            let expected =
+                format!("count takes an integer from -2147483648 to 2147483647, not \"{value}\"");
+            assert_eq!(facts(&format!("count={value}")), [expected]);
+        }
+        assert!(expectation(b"bool", "Off").is_none() && expectation(b"bool", "2").is_some());
     }
 
     #[test]

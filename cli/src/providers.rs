@@ -4,119 +4,199 @@
 
 use crate::depmod::{self, Dependencies};
 use crate::file::{self, ModuleFile, Tables};
-use crate::kmod::Kmod;
 use crate::output::shown;
+use crate::running;
 use anyhow::Result;
 use rsloader_link::text::{List, SymbolName};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-/// A module that exports some of the wanted symbols.
+/// A module that exports something.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Provider {
     pub module: String,
     pub path: PathBuf,
     /// Whether kmod knows it, and so its dependencies and options.
     pub is_installed: bool,
-    symbols: Vec<Vec<u8>>,
 }
 
 impl Provider {
     /// `hello (./hello.ko) provides hello_greet`.
-    pub fn describe(&self) -> String {
-        let symbols = List(self.symbols.iter().map(|name| SymbolName(name)));
+    pub fn describe(&self, symbols: &[&[u8]]) -> String {
+        let symbols = List(symbols.iter().map(|name| SymbolName(name)));
         format!("{} ({}) provides {symbols}", self.module, shown(&self.path))
     }
 }
 
-/// The modules beside `path`, the newest first: so a module comes before the parts it is made of.
-///
-/// Only files of the same owner count, since anybody can leave a file in a folder such as /tmp.
-/// A file among the `installed` modules has none: depmod has chosen among those.
-pub fn neighbours(path: &Path, installed: Option<&Path>) -> Vec<PathBuf> {
-    let installed = installed.and_then(|folder| folder.canonicalize().ok());
-    if installed.is_some_and(|at| path.canonicalize().is_ok_and(|path| path.starts_with(at))) {
-        return Vec::new();
+/// Providers, each with the wanted symbols that it has.
+pub type Found<'s> = BTreeMap<Arc<Provider>, Vec<&'s [u8]>>;
+
+/// The providers of each symbol, the preferred one first.
+type Index = HashMap<Vec<u8>, Vec<Arc<Provider>>>;
+
+/// Where to look, in the order of preference.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Place {
+    Given,
+    Beside(Neighbourhood),
+    Installed,
+}
+
+/// A folder and an owner. Others' files do not count: anybody can leave one in /tmp.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Neighbourhood {
+    folder: PathBuf,
+    owner: u32,
+}
+
+impl Neighbourhood {
+    /// Its modules, the newest first: so a module comes before the parts that it is made of.
+    fn files(&self) -> Vec<PathBuf> {
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path());
+        let mut found: Vec<_> = paths
+            .filter(|path| file::is_ko_or_object(path))
+            .filter_map(|path| {
+                let (link, target) = (path.symlink_metadata().ok()?, path.metadata().ok()?);
+                let rank = (target.modified().ok()?, file::is_ko(&path));
+                ([link.uid(), target.uid()] == [self.owner; 2]).then_some((rank, path))
+            })
+            .collect();
+        found.sort_unstable_by(|one, other| other.cmp(one));
+        found.into_iter().map(|(_, path)| path).collect()
     }
-    let folder = path.parent().filter(|folder| *folder != Path::new(""));
-    let (Ok(own), Ok(entries)) = (path.metadata(), folder.unwrap_or(".".as_ref()).read_dir())
-    else {
-        return Vec::new();
-    };
-    let paths = entries.flatten().map(|entry| entry.path());
-    let mut found: Vec<_> = paths
-        .filter(|path| file::is_ko_or_object(path))
-        .filter_map(|path| {
-            let (link, target) = (path.symlink_metadata().ok()?, path.metadata().ok()?);
-            let is_owned = link.uid() == own.uid() && target.uid() == own.uid();
-            let rank = (target.modified().ok()?, file::is_ko(&path));
-            (is_owned && target.ino() != own.ino()).then_some((rank, path))
+}
+
+/// A search that reads each place once, and only if it must.
+pub struct Finder<'a> {
+    given: &'a [PathBuf],
+    installed: Option<PathBuf>,
+    indices: HashMap<Place, Index>,
+    running_exports: Option<HashSet<Vec<u8>>>,
+}
+
+impl<'a> Finder<'a> {
+    /// Looks among the `given` files, then beside the importer, then in the folder `installed`.
+    pub fn new(given: &'a [PathBuf], installed: Option<&Path>) -> Self {
+        Self {
+            given,
+            installed: installed.map(Path::to_owned),
+            indices: HashMap::new(),
+            running_exports: None,
+        }
+    }
+
+    /// An installed file has none: depmod has chosen among those.
+    fn neighbourhood(&self, path: &Path) -> Option<Neighbourhood> {
+        let real = path.canonicalize().ok()?;
+        let installed = self
+            .installed
+            .as_ref()
+            .and_then(|at| at.canonicalize().ok());
+        if installed.is_some_and(|installed| real.starts_with(installed)) {
+            return None;
+        }
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        Some(Neighbourhood {
+            folder: folder.unwrap_or(".".as_ref()).to_owned(),
+            owner: real.metadata().ok()?.uid(),
         })
-        .collect();
-    found.sort_unstable_by(|one, other| other.cmp(one));
-    found.into_iter().map(|(_, path)| path).collect()
+    }
+
+    /// The `.ko` beside `path` that is named after `module`.
+    pub fn beside(&self, path: &Path, module: &str) -> Option<PathBuf> {
+        let mut files = self.neighbourhood(path)?.files().into_iter();
+        files.find(|path| file::is_ko(path) && file::name_by_path(path) == module)
+    }
+
+    /// Finds the imports of the file at `path` that the running kernel lacks.
+    pub fn for_running_kernel<'s>(&mut self, path: &Path, file: &Tables<'s>) -> Result<Found<'s>> {
+        let exported = self
+            .running_exports
+            .take()
+            .map_or_else(running::exports, Ok)?;
+        let found = self.find(path, file, |name| exported.contains(name));
+        self.running_exports = Some(exported);
+        found
+    }
+
+    /// Finds the imports of the file at `path`, except those that `is_known` takes.
+    pub fn find<'s>(
+        &mut self,
+        path: &Path,
+        file: &Tables<'s>,
+        is_known: impl Fn(&[u8]) -> bool,
+    ) -> Result<Found<'s>> {
+        let mut missing: Vec<_> = file.imports().filter(|name| !is_known(name)).collect();
+        let (own, mut found) = (file.name(), Found::new());
+        let beside = self.neighbourhood(path).map(Place::Beside);
+        for place in [Some(Place::Given), beside, Some(Place::Installed)]
+            .into_iter()
+            .flatten()
+        {
+            if missing.is_empty() {
+                break;
+            }
+            if !self.indices.contains_key(&place) {
+                self.indices.insert(place.clone(), self.read(&place)?);
+            }
+            let index = &self.indices[&place];
+            missing.retain(|&name| {
+                let mut providers = index.get(name).into_iter().flatten();
+                let provider = providers.find(|provider| own.as_ref() != Some(&provider.module));
+                provider
+                    .inspect(|&it| found.entry(it.clone()).or_default().push(name))
+                    .is_none()
+            });
+        }
+        Ok(found)
+    }
+
+    fn read(&self, place: &Place) -> Result<Index> {
+        match (place, &self.installed) {
+            (Place::Given, _) => Ok(index_files(self.given)),
+            (Place::Beside(neighbourhood), _) => Ok(index_files(&neighbourhood.files())),
+            (Place::Installed, Some(folder)) => index_installed(folder),
+            (Place::Installed, None) => Ok(Index::new()),
+        }
+    }
 }
 
-/// The modules that the file at `path` needs and the running kernel lacks. They may be among the
-/// `given` files, beside it, or installed.
-pub fn for_running_kernel(
-    path: &Path,
-    tables: &Tables<'_>,
-    given: &[PathBuf],
-    kmod: &Kmod,
-) -> Result<Vec<Provider>> {
-    let exported = crate::running::exports()?;
-    let missing = tables.imports().filter(|&name| !exported.contains(name));
-    let folder = kmod.folder();
-    let candidates = given.iter().cloned().chain(neighbours(path, Some(&folder)));
-    find(missing.collect(), candidates, Some(&folder))
+/// A file that is no module exports nothing.
+fn index_files(paths: &[PathBuf]) -> Index {
+    let modules = crate::parallel::map(paths, |path| {
+        let file = ModuleFile::read(path).ok()?;
+        let tables = file.tables().ok()?;
+        let provider = Provider {
+            module: tables.name()?,
+            path: path.clone(),
+            is_installed: false,
+        };
+        Some((Arc::new(provider), tables.exports()))
+    });
+    let mut index = Index::new();
+    for (provider, exports) in modules.into_iter().flatten() {
+        for export in exports {
+            index.entry(export.name).or_default().push(provider.clone());
+        }
+    }
+    index
 }
 
-/// Looks for the `missing` symbols in the `candidates`, then among the modules in `installed`.
-pub fn find(
-    mut missing: HashSet<&[u8]>,
-    candidates: impl IntoIterator<Item = PathBuf>,
-    installed: Option<&Path>,
-) -> Result<Vec<Provider>> {
-    let mut providers = Vec::new();
-    for path in candidates {
-        if missing.is_empty() {
-            break;
-        }
-        providers.extend(in_file(path, &mut missing));
-    }
-    let Some(folder) = installed.filter(|_| !missing.is_empty()) else {
-        return Ok(providers);
-    };
-    let mut by_module = BTreeMap::<_, Vec<_>>::new();
-    for (symbol, module) in depmod::exporters(folder, &missing)? {
-        if missing.remove(symbol) {
-            by_module.entry(module).or_default().push(symbol.to_vec());
-        }
-    }
-    let files = Dependencies::read(folder)?;
-    providers.extend(by_module.into_iter().filter_map(|(module, symbols)| {
-        Some(Provider {
-            path: files.path(&module)?,
+fn index_installed(folder: &Path) -> Result<Index> {
+    let (files, mut index) = (Dependencies::read(folder)?, Index::new());
+    for (symbol, module) in depmod::exporters(folder)? {
+        let provider = files.path(&module).map(|path| Provider {
             module,
+            path,
             is_installed: true,
-            symbols,
-        })
-    }));
-    Ok(providers)
-}
-
-/// Takes out of `missing` what the file at `path` exports. A file that is no module exports nothing.
-fn in_file(path: PathBuf, missing: &mut HashSet<&[u8]>) -> Option<Provider> {
-    let file = ModuleFile::read(&path).ok()?;
-    let tables = file.tables().ok()?;
-    let module = tables.name()?;
-    let names = tables.exports().into_iter().map(|export| export.name);
-    let symbols: Vec<_> = names.filter(|name| missing.remove(&name[..])).collect();
-    (!symbols.is_empty()).then_some(Provider {
-        module,
-        path,
-        is_installed: false,
-        symbols,
-    })
+        });
+        index
+            .entry(symbol)
+            .or_default()
+            .extend(provider.map(Arc::new));
+    }
+    Ok(index)
 }

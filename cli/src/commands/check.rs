@@ -7,9 +7,10 @@ use crate::file::{self, ModuleFile};
 use crate::kmod::Kmod;
 use crate::offline::{Choice, FileModule, Kernel, SignatureGate};
 use crate::output::{shown, Format, Progress};
+use crate::parallel;
+use crate::providers::Finder;
 use crate::running::{self, Sameness};
 use crate::verdict::{Timing, Verdict};
-use crate::{parallel, providers};
 use anyhow::{ensure, Context, Result};
 use rsloader_link::fault::codes;
 use rsloader_link::object::Force;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 const NOT_CHECKED: &str = "the values of parameters, the module's BTF, and its init function";
 const NOT_CHECKED_OFFLINE: [&str; 3] = [
@@ -39,6 +41,9 @@ pub struct Check {
     /// Judge as if module.sig_enforce were set
     #[arg(long, requires = "kernel")]
     sig_enforce: bool,
+    /// Judge as if the kernel were in lockdown, as it is under Secure Boot
+    #[arg(long, requires = "kernel")]
+    lockdown: bool,
     /// Also show the modules in folders that pass
     #[arg(short, long)]
     verbose: bool,
@@ -94,15 +99,18 @@ impl Check {
         let mut kernel = Kernel::open(&self.choice)?;
         if self.sig_enforce {
             kernel.signature_gate = Some(SignatureGate::SigEnforce);
+        } else if self.lockdown {
+            kernel.signature_gate.get_or_insert(SignatureGate::Lockdown);
         }
         // Files may import from each other. Few do, so they are read again only if one may.
         let (mut verdicts, news): (Vec<_>, Vec<_>) = link_all(&kernel, files).into_iter().unzip();
         let news: Vec<_> = news.into_iter().flatten().collect();
         let mut has_learnt = !news.is_empty() && files.len() > 1;
         news.into_iter().for_each(|module| kernel.learn(module));
+        let mut finder = kernel.finder();
         for verdict in verdicts.iter().filter(|verdict| lacks_symbols(verdict)) {
             if let Ok(file) = ModuleFile::read(&verdict.file) {
-                has_learnt |= kernel.learn_providers(&file)? > 0;
+                has_learnt |= kernel.learn_providers(&file, &mut finder)? > 0;
             }
         }
         if has_learnt {
@@ -155,12 +163,14 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
 }
 
 fn in_running_kernel(files: &[PathBuf]) -> Result<Findings> {
-    let folder = shown(Kmod::default().folder());
+    let folder = Kmod::default().folder();
+    let finder = Mutex::new(Finder::new(files, Some(&folder)));
+    let folder = shown(folder);
     let advice = || format!("without `--kernel {folder}`, check asks the running kernel");
     let device = Device::open().with_context(advice)?;
     let progress = Progress::new("checking", files.len());
     let verdicts = parallel::map(files, |path| {
-        let verdict = dry_run(&device, path, files);
+        let verdict = dry_run(&device, path, &finder);
         progress.advance();
         verdict
     });
@@ -171,7 +181,7 @@ fn in_running_kernel(files: &[PathBuf]) -> Result<Findings> {
     })
 }
 
-fn dry_run(device: &Device, path: &Path, others: &[PathBuf]) -> Result<Verdict> {
+fn dry_run(device: &Device, path: &Path, finder: &Mutex<Finder<'_>>) -> Result<Verdict> {
     let mut verdict = match file::open(path) {
         Ok(file) => device.dry_run(path, &file, Force::default()),
         Err(fault) => return Ok(Verdict::refusal(path, &fault)),
@@ -195,8 +205,9 @@ fn dry_run(device: &Device, path: &Path, others: &[PathBuf]) -> Result<Verdict> 
             .push(format!("{name} is loaded, and {sameness}"));
     }
     if lacks_symbols(&verdict) {
-        for provider in providers::for_running_kernel(path, &tables, others, &Kmod::default())? {
-            let provider = provider.describe();
+        let mut finder = finder.lock().unwrap_or_else(PoisonError::into_inner);
+        for (provider, symbols) in finder.for_running_kernel(path, &tables)? {
+            let provider = provider.describe(&symbols);
             verdict
                 .notes
                 .push(format!("{provider}; `rsloader load` loads it first"));

@@ -87,7 +87,7 @@ impl Description {
         self.exports = tables.exports().iter().map(|e| escaped(&e.name)).collect();
         let params = tables.params().into_iter();
         self.params = params
-            .map(|name| (escaped(name), Param::default()))
+            .map(|param| (escaped(param.name), Param::default()))
             .collect();
         for (key, value) in modinfo_entries(&tables.elf) {
             let value = shown(OsStr::from_bytes(value));

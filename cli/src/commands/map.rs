@@ -125,7 +125,7 @@ impl Job {
         let mut linked = None;
         match ModuleFile::read_timed(&self.file, &mut verdict.times) {
             Ok(file) => {
-                kernel.learn_providers(&file)?;
+                kernel.learn_providers(&file, &mut kernel.finder())?;
                 linked = kernel.link(&file, placement, &mut verdict, |module, image| {
                     (items(module, image), imports(module, &kernel))
                 });

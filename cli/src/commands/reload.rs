@@ -46,7 +46,6 @@ impl Reload {
             self.once(&device)?;
             complain(format_args!("rsloader: watching {}", shown(&self.file)));
             wait_for_another(&self.file, tried);
-            running::forget_exports();
         }
     }
 

@@ -5,7 +5,7 @@
 mod tables;
 mod unpack;
 
-pub use tables::{FileExport, Tables};
+pub use tables::{FileExport, FileParam, Tables};
 
 use crate::output::escaped;
 use crate::verdict::{fault, strerror, Times};

@@ -18,6 +18,13 @@ pub struct FileExport {
     pub crc: Option<u32>,
 }
 
+/// A parameter that a file takes.
+pub struct FileParam<'a> {
+    pub name: &'a [u8],
+    /// Its type, such as `uint`, if the kernel's own code parses it.
+    pub kind: Option<&'a [u8]>,
+}
+
 /// The ELF structure of a file.
 pub struct Tables<'a> {
     pub elf: Elf<'a>,
@@ -86,18 +93,25 @@ impl<'a> Tables<'a> {
         entries.collect()
     }
 
-    /// The names of its parameters. `.modinfo` lacks those that have no type and no description.
-    pub fn params(&self) -> Vec<&'a [u8]> {
+    /// Its parameters. `.modinfo` lacks those that have no type and no description.
+    pub fn params(&self) -> Vec<FileParam<'a>> {
+        let import = |rela: &Rela| match self.symbols.get(index(rela.r_sym.get()))? {
+            (symbol, Home::Undefined) => Some(self.symbols.name(symbol)),
+            _ => None,
+        };
         let relocations = self.relocations(b"__param");
-        // A `struct kernel_param` begins with a pointer to its name and one to its module.
-        let names = relocations.windows(2).filter_map(|pair| {
-            let (owner, _) = self.symbols.get(index(pair[1].r_sym.get()))?;
+        // A `struct kernel_param` begins with pointers to its name, module and operations.
+        let params = relocations.windows(3).filter_map(|entry| {
+            let (owner, _) = self.symbols.get(index(entry[1].r_sym.get()))?;
             let is_entry = self.symbols.is(owner, b"__this_module");
-            is_entry.then(|| self.string(pair[0]))?
+            Some(FileParam {
+                name: is_entry.then(|| self.string(entry[0]))??,
+                kind: import(entry[2]).and_then(|ops| ops.strip_prefix(b"param_ops_")),
+            })
         });
-        let mut names: Vec<_> = names.collect();
-        names.sort_unstable();
-        names
+        let mut params: Vec<_> = params.collect();
+        params.sort_unstable_by_key(|param| param.name);
+        params
     }
 
     /// The relocations of the sections called `name`, in the order of their places.

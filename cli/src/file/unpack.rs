@@ -15,12 +15,9 @@ pub fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>> {
         return Ok(bytes);
     };
     let (mut rest, mut unpacked) = (&bytes[..], Vec::new());
+    // Parallel compressors write several streams, members or frames in a row.
     while Format::of(rest) == format {
         rest = unpack_one(compression, rest, &mut unpacked)?;
-        // Parallel compressors write several members or frames in a row, but xz's write blocks.
-        if compression == Compression::Xz {
-            break;
-        }
     }
     check_after_packed(rest, false)?;
     Ok(unpacked)
@@ -93,7 +90,7 @@ mod tests {
 
     #[test]
     fn joins_the_members_of_one_file() {
-        for (first, second) in forms(b"one ").into_iter().zip(forms(b"two")).skip(1) {
+        for (first, second) in forms(b"one ").into_iter().zip(forms(b"two")) {
             assert_eq!(unpack([first, second].concat()).unwrap(), b"one two");
         }
     }

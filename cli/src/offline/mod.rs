@@ -13,7 +13,8 @@ pub use link::Placement;
 
 use crate::file::ModuleFile;
 use crate::output::shown;
-use crate::{providers, running};
+use crate::providers::Finder;
+use crate::running;
 use addresses::Addresses;
 use anyhow::{anyhow, Context, Result};
 use config::Options;
@@ -117,17 +118,19 @@ impl Kernel {
         self.exports.replace(module);
     }
 
-    /// Learns the modules, beside `file` or installed, that export what it lacks. Gives how many.
-    pub fn learn_providers(&mut self, file: &ModuleFile) -> Result<usize> {
+    /// A search beside the importer and among this kernel's installed modules.
+    pub fn finder(&self) -> Finder<'static> {
+        Finder::new(&[], self.installed.as_deref())
+    }
+
+    /// Learns the modules that export what `file` lacks. Gives how many.
+    pub fn learn_providers(&mut self, file: &ModuleFile, finder: &mut Finder<'_>) -> Result<usize> {
         let Ok(tables) = file.tables() else {
             return Ok(0);
         };
-        let missing = tables.imports().filter(|name| !self.exports.has(name));
-        let installed = self.installed.as_deref();
-        let beside = providers::neighbours(&file.path, installed);
-        let found = providers::find(missing.collect(), beside, installed)?;
+        let found = finder.find(&file.path, &tables, |name| self.exports.has(name))?;
         let files = found
-            .iter()
+            .keys()
             .filter_map(|found| ModuleFile::read(&found.path).ok());
         let modules: Vec<_> = files.filter_map(|file| FileModule::of(&file)).collect();
         let count = modules.len();

@@ -4,14 +4,16 @@
 
 use super::Plan;
 use crate::depmod::Dependencies;
-use crate::file::{self, name_by_path, normal_name, ModuleFile};
+use crate::file::{self, normal_name, ModuleFile};
 use crate::kmod::{Action, Entry, Kmod};
 use crate::output::shown;
-use crate::{params, providers, running};
+use crate::providers::{Finder, Provider};
+use crate::{params, running};
 use anyhow::{bail, ensure, Result};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A name, alias or file, with the parameters that follow it.
 pub struct Request {
@@ -54,10 +56,10 @@ impl Request {
 impl Plan {
     /// Plans the `requests` with all their dependencies. Installed modules come before files.
     pub fn of(requests: &mut [Request], kmod: &Kmod) -> Result<Self> {
-        let mut files = Files::new(requests, kmod)?;
-        for path in files.given.clone() {
-            files.visit(&path)?;
-        }
+        let given = requests.iter().filter(|request| request.is_file);
+        let given: Vec<_> = given.map(|request| PathBuf::from(&request.what)).collect();
+        let mut files = Files::new(&given, kmod)?;
+        given.iter().try_for_each(|path| files.visit(path))?;
         let named = requests.iter().filter(|request| !request.is_file);
         let named: Vec<_> = named.map(|request| &*request.what).collect();
         let wanted = resolve(kmod, &named)?;
@@ -117,8 +119,8 @@ fn resolve(kmod: &Kmod, names: &[&OsStr]) -> Result<Vec<String>> {
 
 /// The search for what files outside the installed tree depend on.
 struct Files<'k> {
-    kmod: &'k Kmod,
-    given: Vec<PathBuf>,
+    given: &'k [PathBuf],
+    finder: Finder<'k>,
     /// The module of each file that was given or visited.
     names: HashMap<PathBuf, String>,
     visited: HashSet<String>,
@@ -132,10 +134,8 @@ struct Files<'k> {
 type Source = (String, Option<PathBuf>);
 
 impl<'k> Files<'k> {
-    fn new(requests: &[Request], kmod: &'k Kmod) -> Result<Self> {
-        let given = requests.iter().filter(|request| request.is_file);
-        let given: Vec<_> = given.map(|request| PathBuf::from(&request.what)).collect();
-        let names = crate::parallel::map(&given, |path| ModuleFile::name_at(path));
+    fn new(given: &'k [PathBuf], kmod: &Kmod) -> Result<Self> {
+        let names = crate::parallel::map(given, |path| ModuleFile::name_at(path));
         let mut owners = HashMap::new();
         for (path, name) in given.iter().zip(&names) {
             let first = *owners.entry(name).or_insert(path);
@@ -147,7 +147,7 @@ impl<'k> Files<'k> {
             );
         }
         Ok(Self {
-            kmod,
+            finder: Finder::new(given, Some(&kmod.folder())),
             names: given.iter().cloned().zip(names).collect(),
             given,
             visited: HashSet::new(),
@@ -180,7 +180,7 @@ impl<'k> Files<'k> {
     }
 
     /// What the file at `path` needs. If it is no module, it needs nothing: the loader says why.
-    fn sources(&self, path: &Path) -> Result<Vec<Source>> {
+    fn sources(&mut self, path: &Path) -> Result<Vec<Source>> {
         let file = ModuleFile::read(path);
         let Some(tables) = file.as_ref().ok().and_then(|file| file.tables().ok()) else {
             return Ok(Vec::new());
@@ -194,11 +194,12 @@ impl<'k> Files<'k> {
                 .collect());
         }
         // modpost has not seen it, so only its imports say what it needs.
-        let found = providers::for_running_kernel(path, &tables, &self.given, self.kmod)?;
-        let source = |found: providers::Provider| {
-            (found.module, (!found.is_installed).then_some(found.path))
+        let found = self.finder.for_running_kernel(path, &tables)?;
+        let source = |found: Arc<Provider>| {
+            let path = (!found.is_installed).then(|| found.path.clone());
+            (found.module.clone(), path)
         };
-        Ok(found.into_iter().map(source).collect())
+        Ok(found.into_keys().map(source).collect())
     }
 
     fn by_name(&self, user: &Path, name: String) -> Option<Source> {
@@ -210,13 +211,7 @@ impl<'k> Files<'k> {
         if given.is_none() && running::is_live(&name) {
             return None;
         }
-        let is_it = |path: &PathBuf| file::is_ko(path) && name_by_path(path) == name;
-        let beside = || {
-            providers::neighbours(user, Some(&self.kmod.folder()))
-                .into_iter()
-                .find(is_it)
-        };
-        let path = given.or_else(beside);
+        let path = given.or_else(|| self.finder.beside(user, &name));
         Some((name, path))
     }
 }

@@ -14,7 +14,6 @@ use std::ffi::{CString, OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
 /// Its release, as `uname -r` prints it.
 pub fn release() -> OsString {
@@ -85,28 +84,12 @@ pub fn unload(name: &str) -> std::io::Result<()> {
     Ok(rustix::system::delete_module(&CString::new(name)?, 0)?)
 }
 
-type Names = Arc<HashSet<Vec<u8>>>;
-
-/// The kernel takes long to print all its symbols.
-static EXPORTS: Mutex<Option<Names>> = Mutex::new(None);
-
-/// The names that the kernel and its loaded modules exported when this was first called.
-pub fn exports() -> Result<Names> {
-    let mut known = EXPORTS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(names) = &*known {
-        return Ok(names.clone());
-    }
+/// The names that the kernel and its loaded modules export.
+pub fn exports() -> Result<HashSet<Vec<u8>>> {
     let text = fs::read("/proc/kallsyms").context("cannot read /proc/kallsyms")?;
     let names = crate::offline::addresses::entries(&text);
     let names = names.filter_map(|entry| entry.name.strip_prefix(b"__ksymtab_"));
-    Ok(known
-        .insert(Arc::new(names.map(Vec::from).collect()))
-        .clone())
-}
-
-/// Makes [`exports`] ask the kernel again.
-pub fn forget_exports() {
-    *EXPORTS.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    Ok(names.map(Vec::from).collect())
 }
 
 /// Whether a loaded module was built as a given file.
