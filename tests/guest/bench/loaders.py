@@ -9,6 +9,7 @@ import os
 import struct
 from pathlib import Path
 
+from . import refusals
 from .kernel import SYS_FINIT_MODULE, SYS_INIT_MODULE, SYS_IOCTL, Log, leaves_nothing, syscall
 from .paths import DEVICE
 
@@ -105,6 +106,8 @@ def by_stream(source, params="", chunk=1 << 20):
         return Outcome(error.errno, log)
     written = attempt(write_all, device, data, chunk)
     closed = attempt(os.close, device)
+    if not (written or closed or params):
+        refusals.note_loaded(data)
     return Outcome(written or closed, log)
 
 
@@ -160,6 +163,7 @@ def refused(source, number, code, *facts, params="", stock=True):
     with leaves_nothing():
         by_stream(source, params).fails(number, code, *facts)
         outcome = by_ioctl(source, params).fails(number, code, *facts)
+    refusals.keep(contents(source), number, code)
     if stock:
         answer = by_stock(source, params)
         assert answer.errno == number, f"the stock loader answers {answer}"

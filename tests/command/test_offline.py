@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`check --kernel`, `map`, `link` and `info`."""
+
+import errno
+import json
+import os
+import pty
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from bench import refusals
+from bench.command import COMMAND, report, rsloader, run
+from bench.elf import Elf
+from bench.paths import FLAWED, KERNEL_BUILD, PAYLOADS, RSLOADER, SAMPLES, installed, release
+from bench.processes import through
+
+FOLDER = Path("/lib/modules") / release()
+KERNEL = "--kernel", FOLDER
+GREET = SAMPLES / "greet.ko"
+BASE = 0xFFFFFFFFC1230000
+
+# These hang on the kernel's keys, its state, its own verifiers or the module's code.
+ONLY_THE_KERNEL_KNOWS = {
+    *("untrusted-key", "bad-signature", "blacklisted", "modules-disabled", "already-loaded"),
+    *("policy-refuses-stream", "out-of-memory", "bad-btf", "bad-parameter", "init-failed"),
+}
+
+
+class Offline(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def file(self, name, data):
+        (self.folder / name).write_bytes(bytes(data))
+        return self.folder / name
+
+
+class Check(Offline):
+    def test_every_installed_module_passes_and_needs_what_modpost_said(self):
+        verdicts = report("check", *KERNEL, FOLDER)["files"]
+        rows = [line.split() for line in (FOLDER / "modules.dep").read_text().splitlines()]
+        self.assertEqual(len(verdicts), len(rows))
+        for verdict in verdicts[::40]:
+            depends = run("modinfo", "-F", "depends", verdict["file"]).stdout
+            names = depends.replace("-", "_").replace(",", " ").split()
+            self.assertCountEqual(verdict["needs"], names)
+
+    def test_it_agrees_with_each_refusal_in_the_guest_tests(self):
+        cases = refusals.FOLDER.glob("*/case.json")
+        cases = [case for case in cases if case.stat().st_mtime > RSLOADER.stat().st_mtime]
+        if not cases:
+            self.skipTest("the guest tests have not run since rsloader.ko was built")
+        compared = 0
+        for path in cases:
+            case = json.loads(path.read_text())
+            if case["code"] not in ONLY_THE_KERNEL_KNOWS:
+                compared += 1
+                with self.subTest(path.parent.name, **case):
+                    self.agrees(sorted(path.parent.glob("[0-9]")), **case)
+        print(f"{compared} of {len(cases)} can be known offline: ", end="", flush=True)
+
+    def agrees(self, files, errno, code, sig_enforce, lockdown):
+        gate = ["--sig-enforce"] if sig_enforce else ["--lockdown"] if lockdown else []
+        result = run(COMMAND, "check", "--json", *KERNEL, *gate, *files)
+        verdict = json.loads(result.stdout)["files"][0]
+        if code == "duplicate-export" and len(files) > 1:
+            return self.assertIn("cannot be loaded together", str(verdict["notes"]))
+        self.assertEqual(verdict["errno"], errno, verdict)
+        self.assertIn(code, [error["code"] for error in verdict["errors"]])
+
+    def test_headers_and_build_trees_serve_too(self):
+        for kernel in (FOLDER / "build", KERNEL_BUILD):
+            rsloader("check", "--kernel", kernel, GREET, SAMPLES / "squares.o")
+
+    def test_what_a_kernel_lacks_is_named(self):
+        rsloader("check", "--kernel", "/etc", GREET, status=1, says=["headers", ".config"])
+        tree = shutil.copytree(FOLDER / "build", self.folder / "tree", symlinks=True)
+        (tree / "vmlinux").rename(self.folder / "moved")
+        rsloader("check", "--kernel", tree, GREET, status=1, says=["--btf"])
+        rsloader("check", "--kernel", tree, "--btf", self.folder / "moved", GREET)
+
+    def test_files_provide_for_each_other(self):
+        world = shutil.copy(SAMPLES / "world.ko", self.folder)
+        rsloader("check", *KERNEL, world, status=1, says=["depends on hello", "hello_greet"])
+        rsloader("check", *KERNEL, world, SAMPLES / "hello.o", says=["needs: hello"])
+        rsloader("check", *KERNEL, SAMPLES / "world.o", says=["needs: hello"])
+
+    def test_a_new_build_of_an_installed_module_takes_its_place(self):
+        fat = Elf(GREET).rename("fat")
+        files = self.file("fat.ko", fat), installed("fs/fat/vfat")
+        rsloader("check", *KERNEL, *files, status=1, says=["vfat.ko.xz: refused", "fat_scan"])
+
+    def test_signatures_are_explained(self):
+        dummy = installed("drivers/net/dummy")
+        facts = [run("modinfo", "-F", key, dummy).stdout.strip() for key in ("signer", "sig_key")]
+        rsloader("check", *KERNEL, "--sig-enforce", dummy, says=[*facts, "not checked: whether"])
+        rsloader("check", *KERNEL, GREET, says=["not signed", "lockdown"])
+        rsloader("check", *KERNEL, "--lockdown", GREET, status=1, says=["lockdown", "strip first"])
+
+    def test_a_cpu_with_ibt_is_assumed(self):
+        rsloader("check", *KERNEL, FLAWED / "noendbr.ko", status=1, says=["no-endbr"])
+
+    def test_every_compression_is_read(self):
+        for number, tool in enumerate(["xz", "xz -T2 --block-size=50k", "gzip", "zstd --long=27"]):
+            self.file(f"{number}.ko", through(f"{tool} -c <$f", GREET))
+        rsloader("check", *KERNEL, self.folder, says=["4 of 4"])
+
+    def test_what_is_no_module_is_refused_at_once(self):
+        os.mkfifo(self.folder / "fifo")
+        os.truncate(self.file("large", b""), 3 << 30)
+        paths = self.folder / "fifo", "/dev/zero", self.file("empty", b""), self.folder / "large"
+        verdicts = report("check", *KERNEL, *paths, "/nonesuch", status=1)["files"]
+        expected = [errno.EINVAL] * 3 + [errno.EFBIG, errno.ENOENT]
+        self.assertEqual([verdict["errno"] for verdict in verdicts], expected)
+        rsloader("check", *KERNEL, self.folder, status=1, says=["holds no .ko"])
+
+
+class Link(Offline):
+    def symbols(self, source):
+        names = run("nm", "--undefined-only", "--just-symbols", source).stdout.split()
+        addresses = {name: 0xFFFFFFFF81000000 + 64 * at for at, name in enumerate(names)}
+        lines = "".join(f"{address:x} T {name}\n" for name, address in addresses.items())
+        return addresses, self.file("System.map", lines.encode())
+
+    def test_the_image_is_what_ld_makes_at_the_addresses_of_the_map(self):
+        source = self.file("vfat.ko", through("xz -dc <$f", installed("fs/fat/vfat")))
+        imports, symbols = self.symbols(source)
+        options = *KERNEL, "--symbols", symbols, "--base", hex(BASE), source
+        rsloader("link", *options, "-o", self.folder / "image")
+        items = report("map", *options)["items"]
+        starts = {i["name"]: int(i["address"], 16) for i in items if i["kind"] == "section"}
+        script = "".join(f"{name} = {address:#x};\n" for name, address in imports.items())
+        places = "".join(f"{name} {at:#x} : {{ KEEP(*({name})) }}\n" for name, at in starts.items())
+        script = self.file("script", f"{script}SECTIONS {{\n{places}}}".encode())
+        # ld would merge equal strings, and so move them.
+        elf = Elf(source)
+        for section in elf.sections:
+            section.flags &= ~0x30
+        command = f"ld -T {script} --no-check-sections $f -o out 2>/dev/null; cat out"
+        linked, image = Elf(through(command, elf)), (self.folder / "image").read_bytes()
+        for name in (".text", ".init.text", ".rodata", ".data"):
+            data = linked.data(name)
+            self.assertEqual(image[starts[name] - BASE :][: len(data)], data, name)
+        (init,) = [item for item in items if item["name"] == "init_module"]
+        self.assertEqual(int(init["address"], 16), linked.symbols()["init_module"].value)
+
+    def test_no_image_is_written_with_a_guess_in_it(self):
+        words = "link", *KERNEL, GREET, "-o", self.folder / "image", "--base"
+        rsloader(*words, hex(BASE), status=1, says=["_printk", "--symbols"])
+        rsloader(
+            *words, "0x100000000", "--symbols", self.symbols(GREET)[1], status=1, says=["overflow"]
+        )
+        self.assertFalse((self.folder / "image").exists())
+        rsloader("map", *KERNEL, GREET, says=["unknown             import  _printk"])
+
+
+class Interface(Offline):
+    def test_info_finds_what_modinfo_finds(self):
+        path = installed("drivers/net/ethernet/intel/e100")
+        described = run("modinfo", "-F", "parm", path).stdout.splitlines()
+        params = report("info", path)["params"].items()
+        self.assertCountEqual(
+            [f"{k}:{p['description']} ({p['type']})" for k, p in params], described
+        )
+        self.assertIn("provider_gpl", report("info", PAYLOADS / "provider.o")["exports"])
+
+    def test_wrong_usage_has_status_2(self):
+        for words in ([], ["nonesuch"], ["check"], ["map", "x", "--base", "0x123"]):
+            rsloader(*words, status=2)
+
+    def test_text_from_files_stays_text(self):
+        elf = Elf(GREET).set_info("author", "a\nloaded: \x1b[2J")
+        path = self.file("é\x1b[2J\n.ko", elf)
+        for words in (["info"], ["check", *KERNEL], ["map", *KERNEL]):
+            self.assertNotIn("\x1b", rsloader(*words, path, says=[r"é\u{1b}[2J\n.ko"]))
+        self.assertEqual(report("check", *KERNEL, path)["files"][0]["file"], str(path))
+
+    def test_a_terminal_gets_colour(self):
+        ours, theirs = pty.openpty()
+        subprocess.run([COMMAND, "info", GREET], stdout=theirs, env={"TERM": "xterm"}, check=True)
+        self.assertIn(b"\x1b[", os.read(ours, 4096))
+        os.close(ours)
+        os.close(theirs)
+
+    def test_a_closed_pipe_ends_it_quietly(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        for words in (["map", *KERNEL], ["map", "--json", *KERNEL]):
+            result = subprocess.run([COMMAND, *words, GREET], stdout=writer, stderr=subprocess.PIPE)
+            self.assertEqual(result.stderr, b"")
+        os.close(writer)
+
+    def test_man_pages_and_completions(self):
+        rsloader("generate", "man", self.folder)
+        self.assertIn("watch", (self.folder / "rsloader-reload.1").read_text())
+        script = rsloader("generate", "completions", "bash") + "complete -p rsloader"
+        self.assertEqual(run("bash", "-e", input=script).returncode, 0)

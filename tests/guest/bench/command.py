@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running the `rsloader` command, under its own name or one of kmod's."""
+
+import json
+import subprocess
+from pathlib import Path
+
+BIN = Path("/src/build/bin")
+COMMAND = BIN / "rsloader"
+LINKS = BIN / "kmod"
+
+
+def run(*words, **options):
+    words = [str(word) for word in words]
+    return subprocess.run(words, capture_output=True, text=True, errors="replace", **options)
+
+
+def rsloader(*words, status=0, says=(), **options):
+    """All that the command prints. It must end with `status` and say each of `says`."""
+    result = run(COMMAND, *words, **options)
+    text = result.stdout + result.stderr
+    assert result.returncode == status, f"status {result.returncode}:\n{text}"
+    for fact in says:
+        assert str(fact) in text, f"{fact!r} is not in:\n{text}"
+    return text
+
+
+def report(*words, status=0):
+    return json.loads(rsloader(*words, "--json", status=status))

@@ -1,0 +1,243 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The `rsloader` command against a running kernel. tests/command has what needs no guest."""
+
+import errno
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from bench.command import COMMAND, report, rsloader
+from bench.elf import Elf
+from bench.files import SERIAL, SIGNER, greet_ko, importer_ko, provider_ko, scripted_ko, signed
+from bench.kernel import (
+    Log,
+    leaves_nothing,
+    modules,
+    parameter,
+    peek,
+    read,
+    set_parameter,
+    symbols_of,
+    wait_for,
+)
+from bench.loaders import by_stream, contents
+from bench.paths import PAYLOADS, SAMPLES, installed
+from bench.processes import shell
+from bench.registry import fixture, test
+from bench.tracing import arrivals, watching
+
+BUILD_ID = ".note.gnu.build-id"
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+@fixture
+def signed_greet():
+    return signed(greet_ko)
+
+
+def folder_of(**files):
+    """A new folder that holds NAME.ko for each argument."""
+    folder = Path(tempfile.mkdtemp())
+    folder.chmod(0o755)
+    for name, source in files.items():
+        (folder / f"{name}.ko").write_bytes(contents(source))
+    return folder
+
+
+def another_build(source):
+    elf = Elf(source)
+    return elf.set_data(BUILD_ID, elf.data(BUILD_ID)[:-4] + b"\x12\x34\x56\x78")
+
+
+def statuses(*words, status=0):
+    return {m["module"]: m["status"] for m in report(*words, status=status)["modules"]}
+
+
+@test(each={"ko": ".ko", "o": ".o"})
+def loads_a_file_with_the_one_beside_it(suffix):
+    log = Log()
+    assert statuses("load", SAMPLES / f"world{suffix}") == {"hello": "loaded", "world": "loaded"}
+    assert "Hello, world!" in log
+    rsloader("unload", "hello", status=1, says=["used by world"])
+    rsloader("unload", "-r", "world", says=["hello: unloaded"])
+    assert "hello" not in modules()
+
+
+@test
+def takes_no_strangers_file_for_a_dependency():
+    folder = folder_of(importer=importer_ko, provider=provider_ko)
+    os.chown(folder / "provider.ko", 65534, 65534)
+    rsloader("load", folder / "importer.ko", status=1, says=["depends on provider"])
+    assert "provider" not in modules()
+    rsloader("load", folder / "importer.ko", folder / "provider.ko")
+    rsloader("unload", "provider", "importer")
+
+
+@test(needs=["debian"])
+def loads_names_and_aliases_without_the_stock_loader():
+    with watching(["__x64_sys_init_module", "__x64_sys_finit_module"]) as unwatched:
+        loaded = statuses("load", "fs-vfat", "dummy", "numdummies=2", "fs-virtiofs")
+        assert not unwatched and not any(a.direct + a.indirect for a in arrivals().values())
+    assert [loaded[name] for name in ("fat", "vfat", "dummy")] == ["loaded"] * 3
+    assert os.path.exists("/sys/class/net/dummy1")
+    assert statuses("load", "vfat")["vfat"] == "already-loaded"
+
+
+@test(needs=["debian"])
+def a_file_gets_its_installed_dependencies():
+    copy = shutil.copy(installed("fs/fat/vfat"), folder_of())
+    rsloader("check", copy, status=1, says=["depends on fat", "fat.ko.xz) provides fat_"])
+    assert statuses("load", copy) == {"fat": "loaded", "vfat": "loaded"}
+
+
+@test
+def independent_modules_load_at_once():
+    folder = folder_of(scripted=scripted_ko, greet=greet_ko, user=PAYLOADS / "scripted_user.ko")
+    words = [folder / "scripted.ko", "hold=1", folder / "user.ko", folder / "greet.ko"]
+    with subprocess.Popen([COMMAND, "load", *words], stdout=subprocess.DEVNULL) as command:
+        try:
+            wait_for(lambda: "Live" in modules().get("greet", ""), "greet")
+            wait_for(lambda: os.path.exists("/sys/module/scripted/parameters/hold"), "scripted")
+            assert "scripted_user" not in modules()
+        finally:
+            set_parameter("scripted", "hold", 0)
+    assert command.returncode == 0 and "scripted_user" in modules()
+
+
+@test
+def parameters_are_checked_before_anything_loads():
+    greet = folder_of(greet=greet_ko) / "greet.ko"
+    facts = ["no parameter cuont (the nearest is count)", "count, who"]
+    with leaves_nothing():
+        rsloader("load", SAMPLES / "hello.ko", greet, "cuont=3", status=1, says=facts)
+        rsloader("load", greet, "count=-1", status=1, says=["count takes an integer from 0"])
+    rsloader("load", greet, "count=0x2", "who=big count=9")
+    assert (parameter("greet", "count"), parameter("greet", "who")) == ("2", "big count=9")
+
+
+@test
+def a_failed_init_is_no_refusal():
+    words = [PAYLOADS / "scripted.ko", "result=-2", PAYLOADS / "scripted_user.ko"]
+    failed, skipped = report("load", *words, status=1)["modules"]
+    assert (failed["status"], failed["errno"]) == ("init-failed", errno.ENOENT)
+    assert "scripted: init" in failed["log"]
+    assert skipped["status"] == "skipped"
+
+
+@test
+def dependencies_of_a_refused_module_are_unloaded_again():
+    broken = Elf(importer_ko).edit_symbol("provider_second", "nonesuch")
+    folder = folder_of(importer=broken, provider=provider_ko)
+    with leaves_nothing():
+        outcome = statuses("load", folder / "importer.ko", status=1)
+    assert outcome == {"provider": "unloaded-again", "importer": "refused"}
+
+
+@test
+def tells_whether_the_loaded_build_is_this_file():
+    folder = folder_of(same=greet_ko, other=another_build(greet_ko))
+    assert report("info", folder / "same.ko")["loaded"] is None
+    rsloader("load", folder / "same.ko", "count=2")
+    rsloader("load", folder / "same.ko", says=["already loaded", "is this file"])
+    rsloader("load", folder / "same.ko", "count=3", status=1, says=["were not applied"])
+    rsloader("load", folder / "other.ko", status=1, says=["not this file", "12345678", "reload"])
+    info = report("info", folder / "same.ko")
+    assert info["loaded_build"]["same"] and info["params"]["count"]["value"] == "2"
+    assert report("info", folder / "other.ko")["loaded_build"]["same"] is False
+    assert report("info", SAMPLES / "greet.o")["loaded_build"]["same"] is None
+
+
+@test
+def reload_keeps_the_old_build_unless_the_new_one_passes():
+    broken = Elf(greet_ko).edit_symbol("_printk", "_prinkt")
+    folder = folder_of(old=greet_ko, new=another_build(greet_ko), broken=broken)
+    rsloader("reload", folder / "old.ko", "who=old")
+    kept = "the old build stays loaded"
+    rsloader("reload", folder / "broken.ko", status=1, says=["_prinkt", kept])
+    rsloader("reload", folder / "new.ko", "count=many", status=1, says=[kept])
+    assert parameter("greet", "who") == "old"
+    rsloader("reload", folder / "new.ko", "who=new")
+    assert parameter("greet", "who") == "new"
+
+
+@test
+def reload_names_what_holds_the_old_build():
+    rsloader("load", SAMPLES / "world.ko")
+    rsloader("reload", SAMPLES / "hello.ko", status=1, says=["used by world", "stays loaded"])
+
+
+@test
+def watch_outlives_a_bad_build():
+    file = folder_of(greet=greet_ko) / "greet.ko"
+    words = [COMMAND, "reload", "--watch", "--json", file]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(words, **pipes) as command:
+        try:
+            assert '"status":"loaded"' in command.stdout.readline()
+            file.write_bytes(greet_ko.read_bytes()[:999])
+            assert '"truncated"' in command.stdout.readline()
+            file.unlink()
+            file.write_bytes(bytes(another_build(greet_ko)))
+            assert "the old build was unloaded" in command.stdout.readline()
+        finally:
+            command.terminate()
+    assert report("info", file)["loaded_build"]["same"]
+
+
+@test
+def unload_names_the_process_that_holds_a_module():
+    by_stream(SAMPLES / "pin.ko").ok()
+    with open("/dev/pin"):
+        rsloader("unload", "pin", status=1, says=[f"process {os.getpid()} (", "/dev/pin open"])
+    rsloader("unload", SAMPLES / "pin.o")
+    rsloader("unload", "pin", status=1, says=["not loaded"])
+
+
+@test(needs=["CONFIG_MODULE_FORCE_UNLOAD"])
+def unload_says_that_there_is_no_exit_function():
+    by_stream(Elf(SAMPLES / "greet.o").edit_symbol("cleanup_module", "unused")).ok()
+    try:
+        rsloader("unload", "greet", status=1, says=["no exit function"])
+    finally:
+        shell("rmmod --force greet")
+
+
+@test
+def list_agrees_with_the_kernel():
+    rsloader("load", SAMPLES / "world.ko")
+    listed = {module["name"]: module for module in report("list")["modules"]}
+    assert list(listed) == list(modules())
+    assert listed["hello"]["used_by"] == ["world"]
+    assert listed["hello"]["size"] == int(modules()["hello"][0])
+
+
+@test
+def check_asks_the_kernel_and_loads_nothing():
+    with leaves_nothing():
+        rsloader("check", signed_greet, says=[SIGNER, SERIAL, "not checked"])
+        rsloader("check", SAMPLES / "world.o", status=1, says=["hello.ko) provides hello_greet"])
+        (verdict,) = report("check", "--time", greet_ko)["files"]
+    assert verdict["time_ns"]["link"] > 0 == verdict["time_ns"]["init"]
+
+
+@test
+def without_root_it_says_what_to_do():
+    rsloader("load", SAMPLES / "greet.ko", status=1, says=["takes root"], **NOBODY)
+    rsloader("check", SAMPLES / "greet.ko", status=1, says=["--kernel /lib/modules/"], **NOBODY)
+
+
+@test(needs=["debian"], timeout=300)
+def link_makes_what_the_kernel_holds():
+    """The offline image's data equals the loaded module's, where it points only at imports."""
+    folder = folder_of(importer=importer_ko, provider=provider_ko)
+    rsloader("load", folder / "importer.ko")
+    words = [folder / "importer.ko", "--base", "0xffffffffd0000000", "-o", folder / "image"]
+    items = {item["name"]: item for item in report("link", *words)["items"]}
+    start = int(items["__param"]["address"], 16) - 0xFFFFFFFFD0000000
+    ours = (folder / "image").read_bytes()[start:][:40]
+    theirs = peek(int(read("/sys/module/importer/sections/__param"), 16), 40)
+    # After the pointers to its name and its module come those to its operations and variable.
+    assert ours[16:] == theirs[16:]
+    assert int.from_bytes(ours[32:], "little") in [at for at, *_ in symbols_of("provider")]
