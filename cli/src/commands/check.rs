@@ -155,7 +155,7 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
         let news = file.and_then(|file| {
             kernel.link(&file, kernel.any_placement(), &mut verdict, |_, _| ());
             note_signature(&mut verdict, &file);
-            FileModule::of(&file).filter(|module| kernel.is_news(module))
+            kernel.news(&file)
         });
         progress.advance();
         (verdict, news)

@@ -3,7 +3,7 @@
 //! Names, exports, imports and parameters, read from a file with no kernel at hand.
 
 use crate::output::escaped;
-use rsloader_link::elf::format::{index, Rela, STB_WEAK};
+use rsloader_link::elf::format::{index, Rela, STB_LOCAL, STB_WEAK};
 use rsloader_link::elf::{Elf, Home, Symbols};
 use rsloader_link::object::{exports, modinfo_entries, Name, THIS_MODULE_SECTION};
 use rsloader_link::text::until_nul;
@@ -62,6 +62,14 @@ impl<'a> Tables<'a> {
             .filter(|&(_, symbol, home)| home == Home::Undefined && symbol.binding() != STB_WEAK)
             .map(|(_, symbol, _)| self.symbols.name(symbol))
             .filter(|&name| name != b"__this_module")
+    }
+
+    /// The global symbols that it defines.
+    pub fn globals(&self) -> impl Iterator<Item = &'a [u8]> + '_ {
+        let symbols = self.symbols.iter();
+        symbols
+            .filter(|&(_, symbol, home)| home != Home::Undefined && symbol.binding() != STB_LOCAL)
+            .map(|(_, symbol, _)| self.symbols.name(symbol))
     }
 
     /// What it exports. Entries that are damaged are left for the linker to refuse.

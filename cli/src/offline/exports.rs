@@ -8,7 +8,7 @@ use anyhow::{ensure, Context, Result};
 use rsloader_link::imports::{Export, Provider};
 use rsloader_link::object::ModInfo;
 use rsloader_link::Exports;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The id of the kernel itself among the owners of exports.
 const KERNEL: usize = 0;
@@ -20,21 +20,8 @@ pub struct FileModule {
     name: String,
     is_proprietary: bool,
     exports: Vec<FileExport>,
-}
-
-impl FileModule {
-    pub fn of(file: &ModuleFile) -> Option<Self> {
-        let tables = file.tables().ok()?;
-        let info = ModInfo {
-            license: tables.info("license"),
-            ..ModInfo::default()
-        };
-        Some(Self {
-            name: tables.name()?,
-            is_proprietary: !info.is_gpl_compatible(),
-            exports: tables.exports(),
-        })
-    }
+    /// All its global symbols, exported or not.
+    globals: Vec<Vec<u8>>,
 }
 
 struct Entry {
@@ -59,6 +46,8 @@ pub struct Table {
     /// The owner that counts for each name. One that was replaced is not here.
     current: HashMap<String, usize>,
     count: u64,
+    /// The global symbols of the modules that came from files.
+    globals: HashSet<Vec<u8>>,
 }
 
 impl Table {
@@ -112,7 +101,26 @@ impl Table {
         self.find(name, |_| true).is_some()
     }
 
-    pub fn differs(&self, module: &FileModule) -> bool {
+    /// The module in `file`, if it exports anything else than this table says.
+    pub fn news(&self, file: &ModuleFile) -> Option<FileModule> {
+        let tables = file.tables().ok()?;
+        let info = ModInfo {
+            license: tables.info("license"),
+            ..ModInfo::default()
+        };
+        let module = FileModule {
+            name: tables.name()?,
+            is_proprietary: !info.is_gpl_compatible(),
+            exports: tables.exports(),
+            globals: Vec::new(),
+        };
+        self.differs(&module).then(|| FileModule {
+            globals: tables.globals().map(Vec::from).collect(),
+            ..module
+        })
+    }
+
+    fn differs(&self, module: &FileModule) -> bool {
         let Some(&id) = self.current.get(&module.name) else {
             return !module.exports.is_empty();
         };
@@ -128,6 +136,7 @@ impl Table {
 
     pub fn replace(&mut self, module: FileModule) {
         let owner = self.add_owner(module.name, module.is_proprietary);
+        self.globals.extend(module.globals);
         for export in module.exports {
             self.add(export, owner);
         }
@@ -218,7 +227,9 @@ impl Exports for View<'_> {
 
     fn is_defined(&self, name: &[u8]) -> bool {
         let is_function = |name| self.kernel.btf.has_function(name);
-        std::str::from_utf8(name).is_ok_and(is_function) || self.kernel.addresses.has(name)
+        std::str::from_utf8(name).is_ok_and(is_function)
+            || self.kernel.addresses.has(name)
+            || self.kernel.exports.globals.contains(name)
     }
 
     fn has_module(&self, module: &[u8]) -> bool {

@@ -108,9 +108,9 @@ impl Kernel {
         })
     }
 
-    /// Whether `module` exports anything else than the kernel's files say.
-    pub fn is_news(&self, module: &FileModule) -> bool {
-        self.exports.differs(module)
+    /// The module in `file`, if it exports anything else than the kernel's files say.
+    pub fn news(&self, file: &ModuleFile) -> Option<FileModule> {
+        self.exports.news(file)
     }
 
     /// Lets other modules import from `module`, in the place of any other of its name.
@@ -132,7 +132,7 @@ impl Kernel {
         let files = found
             .keys()
             .filter_map(|found| ModuleFile::read(&found.path).ok());
-        let modules: Vec<_> = files.filter_map(|file| FileModule::of(&file)).collect();
+        let modules: Vec<_> = files.filter_map(|file| self.news(&file)).collect();
         let count = modules.len();
         modules.into_iter().for_each(|module| self.learn(module));
         Ok(count)
