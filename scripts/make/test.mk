@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Another file adds a suite with TEST_TARGETS +=, or a prerequisite to guest-inputs.
 
-.PHONY: test test-host test-guest guest-inputs payloads demo lint
+.PHONY: test test-host test-guest guest-inputs payloads clang-payload demo lint
+
+# For a build whose warnings are expected.
+quietly = output=$$($1 2>&1) || { echo "$$output" >&2; exit 1; }
 
 demo: module samples
 	@scripts/guest scripts/inside/demo
@@ -20,7 +23,21 @@ guest-inputs: module samples payloads
 
 payloads:
 	@scripts/kbuild tests/payloads
-	@output=$$(scripts/kbuild tests/payloads/flawed 2>&1) || { echo "$$output" >&2; exit 1; }
+	@$(call quietly,scripts/kbuild tests/payloads/flawed)
+
+# Debian's kernel is built by gcc, so clang needs the options that only gcc has switched off.
+CLANG_ARGUMENTS := CC=clang LD=ld.lld KCFLAGS=-Wno-unknown-warning-option \
+	NOSTDINC_FLAGS='-nostdinc -include /src/tests/payloads/for_clang.h' \
+	CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= CONFIG_UBSAN= \
+	CONFIG_FTRACE_MCOUNT_USE_CC= CONFIG_FTRACE_MCOUNT_USE_OBJTOOL=y CONFIG_HAVE_OBJTOOL_NOP_MCOUNT=
+
+ifeq ($(KERNEL),debian)
+guest-inputs: clang-payload
+endif
+
+clang-payload:
+	@scripts/ensure clang lld
+	@$(call quietly,OUTPUT=$(BUILD)/clang scripts/kbuild tests/payloads $(CLANG_ARGUMENTS) tables.ko)
 
 lint:
 	@scripts/lint

@@ -127,6 +127,9 @@ def main():
     parser.add_argument("patterns", nargs="*", help="how a name, or a part after a dot, begins")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
+    # As an exception, so that the guest is stopped too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
 
     suite = arguments.suite.resolve()
     tests = select_tests(suite, arguments.patterns)

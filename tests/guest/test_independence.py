@@ -7,7 +7,6 @@ QEMU does not emulate that, so these tests look at how each arrival came.
 
 import errno
 import gzip
-import re
 import struct
 
 from bench import kernel
@@ -114,9 +113,10 @@ def every_function_that_is_looked_up_has_a_trampoline():
         by_stock(RSLOADER).ok()
         by_stream(tables_ko).ok()
         names = {line.split('"')[1] for line in trace()}
-    functions = set(re.findall(r" [tTwW] (\S+)\n", kernel.read("/proc/kallsyms")))
+    symbols = kernel.read("/proc/kallsyms")
+    functions = set(symbols[: symbols.index(" _etext\n")].split()[2::3])
     trampolines = set(service_names.read_text().split())
-    assert "module_finalize" in names
+    assert "module_finalize" in names & functions
     bare = (names & functions) - trampolines
     assert not bare
 

@@ -11,7 +11,7 @@ from bench.elf import Elf
 from bench.files import greet_ko
 from bench.kernel import attribute, modules, read, set_parameter, state_of, unload
 from bench.loaders import FORMS, OURS, by_stock, by_stream
-from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, installed
+from bench.paths import BUILD, DEVICE, PAYLOADS, RSLOADER, SAMPLES, installed
 from bench.processes import shell
 from bench.registry import test
 
@@ -49,6 +49,15 @@ def tables_work(load):
         assert state == fresh_state()
         unload("tables")
     assert "tables: init" in log and "tables: exit" in log
+
+
+@test(each=FORMS, needs=["debian"])
+def tables_work_when_built_by_clang_and_lld(load):
+    stem = BUILD / "clang/tests/payloads/tables"
+    assert b"clang version" in stem.with_suffix(".o").read_bytes()
+    load(stem)
+    state = state_of("tables")
+    assert state == fresh_state()
 
 
 @test(each=FORMS)

@@ -12,7 +12,7 @@ Test = namedtuple("Test", "name file run guest needs timeout")
 Fixture = namedtuple("Fixture", "path file make needs")
 
 MAIN = Guest("main", append="module_blacklist=banned,other_banned audit=1 audit_backlog_limit=8192")
-SMALL = Guest("small", memory="768M" if kernel_has("CONFIG_KASAN") else "384M")
+SMALL = Guest("small", memory="768M" if kernel_has("CONFIG_KASAN") else "512M")
 
 TESTS = {}
 FIXTURE_LIST = []
