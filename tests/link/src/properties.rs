@@ -6,7 +6,7 @@ use crate::kernel::Kernel;
 use rsloader_link::elf::Elf;
 use rsloader_link::object::modinfo_entries;
 use rsloader_link::signature::{self, Signer};
-use rsloader_link::stream::{self, gzip, xz, Compression, Format};
+use rsloader_link::stream::{self, gzip, xz, zstd, Compression, Format};
 use rsloader_link::text::SymbolName;
 use rsloader_link::{survey_relocations, Area, Layout, Object, Report, Result};
 
@@ -107,7 +107,15 @@ fn after_item(bytes: &[u8], crc32: xz::Crc32) -> Result<&[u8]> {
         }
         // What lies between a header and a trailer is for the kernel's decoders.
         Format::Packed(Compression::Gzip) => gzip::after_trailer(gzip::after_header(bytes)?, 0, 0)?,
-        Format::Packed(Compression::Zstd) => &bytes[4..],
+        Format::Packed(Compression::Zstd) => {
+            let beginning = zstd::Beginning::of(bytes);
+            // Only the window may differ, and only by being smaller.
+            let mut pairs = beginning.bytes().iter().zip(bytes).enumerate();
+            assert!(pairs
+                .all(|(at, (new, old))| new == old
+                    || at == zstd::Beginning::CHANGED - 1 && new < old));
+            &bytes[4..]
+        }
     };
     stream::check_after_packed(rest, true).map(|()| rest)
 }

@@ -5,7 +5,7 @@
 use crate::accepted;
 use rsloader_link::signature::{self, Signer, MARKER};
 use rsloader_link::stream::xz::{Check, Stream};
-use rsloader_link::stream::{self, crc64, gzip, Format};
+use rsloader_link::stream::{self, crc64, gzip, zstd, Format};
 use rsloader_link_tests::fixture::{bare, kernel, ko, make};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;
@@ -195,4 +195,24 @@ fn splitting_a_damaged_stream_ends() {
         mutator.mutate(&mut copy, &mut rng);
         assert!(properties::split(&copy, crc32fast::hash) <= 4);
     }
+}
+
+#[test]
+fn a_zstd_window_shrinks_to_what_the_blocks_can_fill() {
+    // Frames of blocks that each repeat one byte, with windows of 2 to the 10 + (byte >> 3).
+    let window_after = |flags: u8, window: u8, blocks: &[&[u8]]| {
+        let frame = [
+            &[0x28, 0xb5, 0x2f, 0xfd, flags, window],
+            &blocks.concat()[..],
+        ]
+        .concat();
+        zstd::Beginning::of(&frame).bytes()[5]
+    };
+    let (block, last): (&[u8], &[u8]) = (&[0x52, 0, 0, b'x'], &[0x53, 0, 0, b'x']);
+    assert_eq!(window_after(0, 17 << 3, &[last]), 7 << 3);
+    assert_eq!(window_after(0, 17 << 3, &[block, block, last]), 9 << 3);
+    assert_eq!(window_after(0, 1 << 3, &[last]), 1 << 3);
+    // A frame that is cut short, and one whose sixth byte is no window, stay as they are.
+    assert_eq!(window_after(0, 17 << 3, &[block]), 17 << 3);
+    assert_eq!(window_after(1 << 5, 17 << 3, &[last]), 17 << 3);
 }
