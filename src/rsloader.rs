@@ -14,6 +14,17 @@
 
 mod device;
 #[expect(unsafe_code, reason = "this is the one place for it")]
+#[cfg_attr(
+    not(all(
+        CONFIG_LIVEPATCH,
+        CONFIG_MODULE_SIG,
+        CONFIG_SECURITY,
+        CONFIG_UNWINDER_ORC,
+        CONFIG_DEBUG_INFO_BTF_MODULES,
+        CONFIG_DYNAMIC_FTRACE
+    )),
+    allow(unused, reason = "what these features would use")
+)]
 mod kernel;
 #[allow(
     dead_code,

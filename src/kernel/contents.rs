@@ -17,12 +17,17 @@ static CHARGED: AtomicUsize = AtomicUsize::new(0);
 /// Growth by less than this is not worth a look at the machine's free memory.
 pub(super) const NOTICEABLE: usize = 1 << 20;
 
-/// The bytes that can be allocated now and still leave an eighth of memory, or 256 MiB, to others.
-/// Taking the last pages would make the next allocation of any process call the OOM killer.
-pub(super) fn spare_memory() -> usize {
+/// The bytes that something of this `size` may still take. Taking the last pages would make the
+/// next allocation of any process call the OOM killer, so the larger it is, the more it leaves to
+/// others.
+pub(super) fn spare_memory(size: usize) -> usize {
     // SAFETY: It only reads counters.
     let available = usize::try_from(unsafe { bindings::si_mem_available() }).unwrap_or(0);
-    (available * PAGE_SIZE).saturating_sub((total_memory() / 8).min(256 << 20))
+    let reserve = size
+        .saturating_mul(2)
+        .min(total_memory() / 8)
+        .min(256 << 20);
+    (available * PAGE_SIZE).saturating_sub(reserve)
 }
 
 fn total_memory() -> usize {
@@ -53,7 +58,7 @@ impl Charge {
             self.0
         );
         if self.0 / NOTICEABLE != (self.0 - more) / NOTICEABLE {
-            let spare = spare_memory();
+            let spare = spare_memory(self.0);
             ensure!(
                 more <= spare,
                 OUT_OF_MEMORY,

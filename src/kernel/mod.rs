@@ -110,7 +110,7 @@ impl Running for Kernel {
 }
 
 fn refuse_to_start(fault: Fault) -> Error {
-    pr_err!("{}\n", Shown(fault.facts()));
+    pr_err!("{}\n", format_args!("{}", fault.facts()));
     error_of(fault.errno())
 }
 
@@ -122,15 +122,6 @@ pub(crate) fn error_of(errno: Errno) -> Error {
 /// A fault's form of the kernel's `error`.
 pub(crate) fn errno_of(error: Error) -> Errno {
     Errno(-error.to_errno())
-}
-
-/// Lets the kernel's logging macros show what implements only `core`'s `Display`.
-pub(crate) struct Shown<T>(pub(crate) T);
-
-impl<T: core::fmt::Display> kernel::fmt::Display for Shown<T> {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        self.0.fmt(f)
-    }
 }
 
 /// The `count` items at `items`, which may be null if there are none.

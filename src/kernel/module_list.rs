@@ -70,11 +70,8 @@ impl<'l> Entry<'l> {
         }
     }
 
-    /// Takes a reference to it, if it is live.
-    pub(crate) fn pin(self) -> Option<ModuleRef> {
-        // SAFETY: By the invariant.
-        let get = || unsafe { bindings::try_module_get(self.0.as_ptr()) };
-        (self.state() == State::Live && get()).then(|| ModuleRef(self.0))
+    pub(super) fn as_ptr(self) -> *mut bindings::module {
+        self.0.as_ptr()
     }
 
     fn is_called(self, name: &[u8]) -> bool {
@@ -103,24 +100,15 @@ impl<'l> Entry<'l> {
     }
 }
 
-/// # Invariants
-///
-/// It owns one count of the module's references, so the module cannot be unloaded.
-pub(crate) struct ModuleRef(pub(super) NonNull<bindings::module>);
-
-impl Drop for ModuleRef {
-    fn drop(&mut self) {
-        // SAFETY: By the invariant.
-        unsafe { bindings::module_put(self.0.as_ptr()) };
-    }
-}
+/// A module that exports something, and the range of its names.
+type Exporter = (Prefixes, NonNull<bindings::module>);
 
 /// The list, locked.
 pub(crate) struct ModuleList<'k> {
     kernel: &'k Kernel,
     /// The modules that export anything, gathered at the first need. A module's exports mostly
     /// share a prefix, so their range rules out nearly every module for a name.
-    exporters: OnceCell<Option<Buffer<(Prefixes, NonNull<bindings::module>)>>>,
+    exporters: OnceCell<Option<Buffer<Exporter>>>,
     _held: Held,
 }
 
@@ -189,7 +177,7 @@ impl ModuleList<'_> {
         })
     }
 
-    fn exporters(&self) -> Option<&[(Prefixes, NonNull<bindings::module>)]> {
+    fn exporters(&self) -> Option<&[Exporter]> {
         let ranges = self
             .entries()
             .filter_map(|e| Some((e.exports()?.prefixes()?, e.0)));

@@ -24,8 +24,8 @@ pub const MAX_ALL_NAMES: usize = 1 << 27;
 /// Bytes in a module's parameters.
 pub const MAX_PARAMS: usize = 1 << 20;
 
-/// Parameters, tracepoints, trace events or the like of a module. The kernel's time to register them
-/// grows with the square of their number. xfs has about 900 trace events.
+/// Parameters, tracepoints, trace events or the like of a module. The kernel's time to register
+/// them grows with the square of their number. xfs has about 900 trace events.
 pub const MAX_REGISTERED: usize = 1 << 13;
 
 /// Entries in any other table that the kernel reads. amdgpu has 185,000 for its unwinder.

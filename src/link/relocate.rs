@@ -68,7 +68,8 @@ fn tables<'o, 'a>(
         .filter_map(move |(table, section)| {
             // Of `struct module`, only the entry points are taken.
             let span = layout.input_span(section.index)?;
-            (span != layout.this_module).then(|| {
+            let is_livepatch = table.header.has(SHF_RELA_LIVEPATCH);
+            (span != layout.this_module || is_livepatch).then(|| {
                 ensure!(
                     table.header.sh_type == SHT_RELA,
                     BAD_RELOCATION,
@@ -79,7 +80,15 @@ fn tables<'o, 'a>(
                     BAD_RELOCATION,
                     "section {table} would change the relocations in {section}"
                 );
-                if table.header.has(SHF_RELA_LIVEPATCH) {
+                if is_livepatch {
+                    // The livepatch core writes to a section's final address, and reads the
+                    // symbols.
+                    let is_symbols = section.index == object.symbols.section.index;
+                    ensure!(
+                        span != layout.this_module && span.area != Area::PerCpu && !is_symbols,
+                        BAD_RELOCATION,
+                        "section {table} is a live patch's, which cannot relocate {section}"
+                    );
                     check_livepatch(object, layout, table)?;
                 }
                 Ok(Table {
@@ -88,7 +97,7 @@ fn tables<'o, 'a>(
                     entries: table.entries()?,
                     section,
                     span,
-                    is_livepatch: table.header.has(SHF_RELA_LIVEPATCH),
+                    is_livepatch,
                 })
             })
         })

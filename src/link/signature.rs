@@ -11,7 +11,8 @@ use core::fmt::{self, Display};
 /// What a signed file ends with.
 pub const MARKER: &[u8] = b"~Module signature appended~\n";
 
-/// The size of `struct module_signature`, which precedes the marker and ends in the PKCS#7's length.
+/// The size of `struct module_signature`, which precedes the marker and ends in the PKCS#7's
+/// length.
 const INFO_SIZE: usize = 12;
 /// No signature is longer: one with a post-quantum algorithm and certificates has about 10 KiB.
 const MAX_LEN: usize = 1 << 16;

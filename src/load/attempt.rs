@@ -2,18 +2,16 @@
 
 //! The record of one load: what was found, how long it took, and telling the logs.
 
+use super::log::Log;
 use crate::kernel::uapi::{Phase, PhaseTimes};
-use crate::kernel::{audit, error_of, Shown, MAX_ERRNO};
+use crate::kernel::{audit, error_of, MAX_ERRNO};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{Errno, Report};
 use crate::link::object::Name;
 use crate::link::text::written;
-use core::fmt::{self, Display, Write};
+use core::fmt::{self, Display};
 use kernel::prelude::*;
 use kernel::time::{Instant, Monotonic};
-
-/// A line of the kernel log has 1,024 bytes, with its prefix.
-const LOG_LINE: usize = 800;
 
 /// One try at loading one object.
 pub(crate) struct Attempt {
@@ -23,6 +21,8 @@ pub(crate) struct Attempt {
     /// A dry run's load map, as lines of the report.
     pub(super) map: Buffer<u8>,
     is_dry_run: bool,
+    /// How many remarks were logged when the module was listed, if it was.
+    announced: Option<usize>,
     times: PhaseTimes,
     phase: (Phase, Instant<Monotonic>),
 }
@@ -35,6 +35,7 @@ impl Attempt {
             report: Report::default(),
             map: Buffer::new(),
             is_dry_run,
+            announced: None,
             times: PhaseTimes::default(),
             phase: (Phase::Read, Instant::now()),
         };
@@ -59,37 +60,48 @@ impl Attempt {
         self.times
     }
 
+    /// Writes the audit record and the remarks so far, taints among them, before any code of the
+    /// module's runs: that may never return.
+    pub(super) fn announce(&mut self) {
+        audit::record(self.operation(), self.name, None);
+        let mut log = Log::new(self.name, false);
+        let count = self.report.notes().inspect(|note| log.note(note)).count();
+        self.announced = Some(count);
+    }
+
     /// Ends it with this `result`, writes the audit record and the log, and returns the caller's
     /// error. If the caller `takes_report`, the log has no need of more than the first fault.
     pub(crate) fn conclude(&mut self, result: crate::link::Result, takes_report: bool) -> Result {
         self.enter(self.phase.0);
         self.report.record(result);
         let errno = self.report.errno();
-        let operation = if self.is_dry_run {
-            c"rsloader-dry-run"
-        } else {
-            c"rsloader-load"
-        };
-        audit::record(operation, self.name, errno);
+        if errno.is_some() || self.announced.is_none() {
+            audit::record(self.operation(), self.name, errno);
+        }
 
-        let mut log = Log {
-            name: self.name,
-            is_refusal: errno.is_some(),
-            line: [0; LOG_LINE],
-            len: 0,
-        };
+        let mut log = Log::new(self.name, errno.is_some());
         let run = if self.is_dry_run { "dry run " } else { "" };
-        // Writing to the log cannot fail.
-        let _ = match errno {
-            Some(errno) => writeln!(log, "{run}refused with {}", errno_name(errno)),
-            None if self.is_dry_run => writeln!(log, "{run}passed"),
-            None => writeln!(log, "loaded"),
-        };
-        let _ = match self.report.faults().next() {
-            Some(first) if takes_report => writeln!(log, "{first}"),
-            _ => write!(log, "{}", self.report),
-        };
+        match errno {
+            Some(errno) => log.line(format_args!("{run}refused with {}", errno_name(errno))),
+            None if self.is_dry_run => log.line("dry run passed"),
+            None => log.line("loaded"),
+        }
+        match self.report.faults().next() {
+            Some(first) if takes_report => log.line(first),
+            _ => {
+                log.lines(self.report.errors());
+                let notes = self.report.notes().skip(self.announced.unwrap_or(0));
+                notes.for_each(|note| log.note(note));
+            }
+        }
         errno.map_or(Ok(()), |errno| Err(error_of(errno)))
+    }
+
+    fn operation(&self) -> &'static CStr {
+        match self.is_dry_run {
+            true => c"rsloader-dry-run",
+            false => c"rsloader-load",
+        }
     }
 }
 
@@ -113,52 +125,4 @@ pub(super) fn errno_name(errno: Errno) -> impl Display {
             None => write!(f, "error {}", errno.0),
         }
     })
-}
-
-/// Writes text to the kernel log, with the module's name before each line.
-struct Log {
-    name: Option<Name>,
-    is_refusal: bool,
-    line: [u8; LOG_LINE],
-    len: usize,
-}
-
-impl Log {
-    /// Writes the first `len` bytes as a line, and keeps the rest.
-    fn emit(&mut self, len: usize) {
-        let line = self
-            .line
-            .get(..len)
-            .and_then(|line| core::str::from_utf8(line).ok());
-        let line = line.unwrap_or_default();
-        let name = Shown(written(|f| self.name.map_or(Ok(()), |name| name.fmt(f))));
-        let unknown = if self.name.is_none() { "?" } else { "" };
-        match self.is_refusal {
-            true => pr_err!("{unknown}{name}: {line}\n"),
-            false => pr_info!("{unknown}{name}: {line}\n"),
-        }
-        self.line.copy_within(len..self.len, 0);
-        self.len -= len;
-    }
-}
-
-impl Write for Log {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        for byte in text.bytes() {
-            if byte == b'\n' {
-                self.emit(self.len);
-                continue;
-            }
-            if self.len == LOG_LINE {
-                // Break before a space, so that names stay whole and the rest is seen to go on.
-                let space = self.line.iter().rposition(|&byte| byte == b' ');
-                self.emit(space.filter(|&at| at > 0).unwrap_or(LOG_LINE));
-            }
-            if let Some(slot) = self.line.get_mut(self.len) {
-                *slot = byte;
-                self.len += 1;
-            }
-        }
-        Ok(())
-    }
 }

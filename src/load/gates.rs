@@ -72,24 +72,43 @@ pub(super) fn signature<'a>(
     image: &'a [u8],
     force: Force,
 ) -> Result<Admitted<'a>> {
-    kernel.check_signature(image, force).map_err(|error| {
-        let gate = gate(kernel);
-        let signer = written(|f| match Signer::of(image) {
-            Some(signer) => signer.fmt(f),
-            None => f.write_str("no signer can be read from it"),
-        });
-        let fault = match image.strip_suffix(MARKER) {
-            _ if error == ENOMEM => Fault::out_of_memory(),
-            _ if force.vermagic || force.versions => fault!(FORCE_REFUSED, "{gate} refuses a forced load"),
-            None => fault!(UNSIGNED, "the file has no signature, and {gate} requires one"),
-            Some(signed) => match kernel.diagnose_signature(signed) {
-                Err(ENOKEY) => fault!(UNTRUSTED_KEY, "{gate} requires a trusted key, and the kernel does not trust this one: {signer}"),
-                Err(ENOPKG) => fault!(UNTRUSTED_KEY, "{gate} requires a signature, and the kernel lacks this one's algorithm: {signer}"),
-                _ => fault!(BAD_SIGNATURE, "the signature is damaged or does not match the contents: {signer}"),
-            },
-        };
-        fault.with_errno(errno_of(error))
-    })
+    let verdict = kernel.check_signature(image, force);
+    verdict.map_err(|error| explain(kernel, image, force, error).with_errno(errno_of(error)))
+}
+
+/// Why the check of the signature gave `error`.
+fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
+    let gate = gate(kernel);
+    if error == ENOMEM {
+        return Fault::out_of_memory();
+    }
+    if force.vermagic || force.versions {
+        return fault!(FORCE_REFUSED, "{gate} refuses a forced load");
+    }
+    let Some(signed) = image.strip_suffix(MARKER) else {
+        return fault!(
+            UNSIGNED,
+            "the file has no signature, and {gate} requires one"
+        );
+    };
+    let signer = written(|f| match Signer::of(image) {
+        Some(signer) => signer.fmt(f),
+        None => f.write_str("no signer can be read from it"),
+    });
+    match kernel.diagnose_signature(signed) {
+        Err(ENOKEY) => fault!(
+            UNTRUSTED_KEY,
+            "{gate} requires a trusted key, and the kernel does not trust this one: {signer}"
+        ),
+        Err(ENOPKG) => fault!(
+            UNTRUSTED_KEY,
+            "{gate} requires a signature, and the kernel lacks this one's algorithm: {signer}"
+        ),
+        _ => fault!(
+            BAD_SIGNATURE,
+            "the signature is damaged or does not match the contents: {signer}"
+        ),
+    }
 }
 
 /// The gates that go by what the checked bytes of `image` say.

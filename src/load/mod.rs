@@ -4,6 +4,7 @@
 
 mod attempt;
 pub(crate) mod gates;
+mod log;
 mod map;
 mod neighbours;
 pub(crate) mod unpack;
@@ -87,11 +88,12 @@ fn link<'k>(
     // Much time may have passed since the upload began, and nothing of the module's has run yet.
     gates::modules_enabled(kernel)?;
     checkpoint()?;
-    let Some(listed) = Listed::new(kernel, unlisted, providers)? else {
+    let Some(listed) = Listed::new(kernel, unlisted, providers) else {
         neighbours::wait_for_name(kernel, &object)?;
         return Err(neighbours::name_busy());
     };
     listed.taint(&object, &imports, admitted, &mut attempt.report);
+    attempt.announce();
     register(listed, &linked, request.params, &mut attempt.report).map(Some)
 }
 

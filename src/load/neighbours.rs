@@ -2,7 +2,8 @@
 
 //! A load's dealings with other modules: one that has its name, and those that it imports from.
 
-use crate::kernel::module_list::{Entry, ModuleList, ModuleRef, State};
+use crate::kernel::module::Providers;
+use crate::kernel::module_list::{Entry, ModuleList, State};
 use crate::kernel::{errno_of, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{fault, Errno, Fault, Report, Result};
@@ -66,23 +67,22 @@ fn already_loaded(object: &Object<'_>, loaded: Entry<'_>) -> Fault {
     }
 }
 
-/// Resolves the imports of `object`, and takes a reference to each module that provides one.
+/// Resolves the imports of `object`, and holds each module that provides one.
 /// Imports that fail are in the `report`.
-pub(super) fn resolve(
-    kernel: &Kernel,
+pub(super) fn resolve<'k>(
+    kernel: &'k Kernel,
     object: &Object<'_>,
     report: &mut Report,
-) -> Result<(Imports, Buffer<Option<ModuleRef>>)> {
+) -> Result<(Imports, Providers<'k>)> {
     loop {
+        // In this order, the list is unlocked before the providers are dropped.
+        let mut providers = Providers::new(kernel);
         let list = kernel.modules();
         let imports = Imports::resolve(object, &list, report)?;
         if report.errno().is_some() {
-            return Ok((imports, Buffer::new()));
+            return Ok((imports, providers));
         }
-        let providers = imports.providers.iter().map(|&id| list.with_id(id)?.pin());
-        let providers = Buffer::collect(providers)?;
-        let mut pinned = imports.providers.iter().zip(providers.iter());
-        let Some((&id, _)) = pinned.find(|(_, provider)| provider.is_none()) else {
+        let Some(id) = hold_all(&imports.providers, &list, &mut providers)? else {
             return Ok((imports, providers));
         };
 
@@ -99,15 +99,34 @@ pub(super) fn resolve(
         drop((list, providers));
         let is_ready =
             |list: &ModuleList<'_>| list.with_id(id).is_none_or(|p| p.state() != State::Coming);
-        kernel.wait_for_modules(Some(PATIENCE_SECONDS), is_ready).map_err(|error| match error {
+        let waited = kernel.wait_for_modules(Some(PATIENCE_SECONDS), is_ready);
+        waited.map_err(|error| match error {
             ETIMEDOUT => fault!(
                 PROVIDER_BUSY,
-                "the init of {name}, which the module imports from, has not returned after {PATIENCE_SECONDS} seconds"
+                "the init of {name}, which the module imports from, has not returned after \
+                 {PATIENCE_SECONDS} seconds"
             ),
             _ => interrupted(error),
         })?;
         object.target.checkpoint()?;
     }
+}
+
+/// Holds the modules with these `ids`, and returns the first that is not live.
+fn hold_all(
+    ids: &[usize],
+    list: &ModuleList<'_>,
+    held: &mut Providers<'_>,
+) -> Result<Option<usize>> {
+    for &id in ids {
+        if !list
+            .with_id(id)
+            .map_or(Ok(false), |provider| held.add(provider))?
+        {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
 }
 
 fn interrupted(error: Error) -> Fault {

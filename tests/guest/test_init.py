@@ -55,6 +55,15 @@ def failed_init_fails_cat_and_leaves_nothing():
     by_stream(scripted_ko).ok()
 
 
+@test(needs=["CONFIG_AUDIT"])
+def a_load_is_audited_before_its_init_returns():
+    log = Log()
+    with kernel.setting("/proc/sys/kernel/printk_ratelimit", 0):
+        with held_in_init(by_stream, "result=-19"):
+            wait_for(lambda: 'op=rsloader-load name="scripted" errno=0 ' in log, "the record")
+        wait_for(lambda: 'op=rsloader-load name="scripted" errno=19 ' in log, "the second record")
+
+
 @test(each=ALL)
 def init_cannot_claim_to_be_loaded_already(load):
     with kernel.expected_warning():

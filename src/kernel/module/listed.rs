@@ -2,18 +2,13 @@
 
 //! A module that has its name in the kernel's list, and is otherwise still unformed.
 
+use super::providers::{self, Providers};
 use super::Unlisted;
-use crate::kernel::module_list::{ModuleList, ModuleRef};
 use crate::kernel::{bindings, services, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{Fault, Result};
-use core::ptr::NonNull;
-use kernel::prelude::{KBox, GFP_KERNEL};
 
 /// # Invariants
 ///
-/// The module is in the list and in the tree of addresses. Each entry of its `target_list` is a
-/// leaked box that owns a reference to its target.
+/// The module is in the list and in the tree of addresses, and holds its providers.
 pub(crate) struct Listed<'k> {
     pub(super) kernel: &'k Kernel,
     pub(super) unlisted: Unlisted,
@@ -24,11 +19,11 @@ impl<'k> Listed<'k> {
     pub(crate) fn new(
         kernel: &'k Kernel,
         unlisted: Unlisted,
-        mut providers: Buffer<Option<ModuleRef>>,
-    ) -> Result<Option<Self>> {
+        mut providers: Providers<'_>,
+    ) -> Option<Self> {
         let list = kernel.modules();
         if list.named(unlisted.name()).is_some() {
-            return Ok(None);
+            return None;
         }
         let module = unlisted.as_ptr();
         // SAFETY: The list is locked, and the module is valid until `drop` has taken it out again.
@@ -43,37 +38,9 @@ impl<'k> Listed<'k> {
             bindings::rsloader_list_add_rcu(&raw mut (*module).list, services::modules());
             #[cfg(CONFIG_MODULES_TREE_LOOKUP)]
             services::mod_tree_insert(module);
+            providers.hand_to(module, &list);
         }
-        let listed = Self { kernel, unlisted };
-        let mut providers = providers.iter_mut().filter_map(Option::take);
-        let linked = providers.try_for_each(|provider| listed.record_use(provider, &list));
-        // Dropping `listed` takes the lock.
-        drop(list);
-        linked.map(|()| Some(listed))
-    }
-
-    fn record_use(&self, provider: ModuleRef, _locked: &ModuleList<'_>) -> Result {
-        let (source, target) = (self.as_ptr(), provider.0.as_ptr());
-        let link = bindings::module_use {
-            source_list: pin_init::zeroed(),
-            target_list: pin_init::zeroed(),
-            source,
-            target,
-        };
-        let link = KBox::into_raw(KBox::new(link, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?);
-        core::mem::forget(provider);
-        // SAFETY: The list is locked, which guards these two lists, and both modules are valid.
-        unsafe {
-            bindings::rsloader_list_add_rcu(
-                &raw mut (*link).source_list,
-                &raw mut (*target).source_list,
-            );
-            bindings::rsloader_list_add_rcu(
-                &raw mut (*link).target_list,
-                &raw mut (*source).target_list,
-            );
-        }
-        Ok(())
+        Some(Self { kernel, unlisted })
     }
 
     pub(super) fn as_ptr(&self) -> *mut bindings::module {
@@ -87,13 +54,7 @@ impl Drop for Listed<'_> {
         let list = self.kernel.modules();
         // SAFETY: By the invariant, and the list is locked.
         unsafe {
-            let head = &raw mut (*module).target_list;
-            while let Some(first) = Some((*head).next).filter(|&first| first != head) {
-                let link = kernel::container_of!(first, bindings::module_use, target_list);
-                bindings::rsloader_list_del_rcu(&raw mut (*link).source_list);
-                bindings::rsloader_list_del_rcu(&raw mut (*link).target_list);
-                drop(NonNull::new(KBox::from_raw(link).target).map(ModuleRef));
-            }
+            providers::release(module, &list);
             bindings::rsloader_list_del_rcu(&raw mut (*module).list);
             #[cfg(CONFIG_MODULES_TREE_LOOKUP)]
             services::mod_tree_remove(module);

@@ -12,7 +12,8 @@ use crate::link::fault::Result;
 use crate::link::image::Span;
 use crate::link::{Layout, Linked, Object, Relocated};
 
-/// The file's sections under their own numbers, which its relocations use, at their final addresses.
+/// The file's sections under their own numbers, which its relocations use, at their final
+/// addresses.
 fn all_sections(
     object: &Object<'_>,
     layout: &Layout<'_>,

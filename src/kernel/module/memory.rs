@@ -56,10 +56,11 @@ impl Memory {
     pub(crate) fn allocate(_kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
         let total: usize = layout.sizes.0.iter().sum();
         ensure!(
-            total < NOTICEABLE || total <= spare_memory(),
+            total < NOTICEABLE || total <= spare_memory(total),
             MODULE_AREA_FULL,
-            "the module needs {total} bytes, and the machine can spare {}; the module area has {} MiB",
-            spare_memory(),
+            "the module needs {total} bytes, and the machine can spare {}; \
+             the module area has {} MiB",
+            spare_memory(total),
             bindings::RSLOADER_MODULE_AREA_SIZE >> 20
         );
         let mut memory = Self {

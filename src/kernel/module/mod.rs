@@ -28,6 +28,7 @@ mod listed;
 mod livepatch;
 mod memory;
 mod params;
+mod providers;
 mod published;
 mod section_table;
 mod taint;
@@ -37,6 +38,7 @@ pub(crate) use announced::Announced;
 pub(crate) use formed::{Formed, Patched};
 pub(crate) use listed::Listed;
 pub(crate) use memory::Memory;
+pub(crate) use providers::Providers;
 pub(crate) use published::Published;
 pub(crate) use unlisted::Unlisted;
 

@@ -89,6 +89,8 @@ codes! {
         and load the .o that is named in obj-m";
     BAD_NAME = "bad-name", ENOEXEC,
         "name the module with letters, digits and underscores, and build it again";
+    NO_NAME = "no-name", ENOEXEC,
+        "include <rsloader/stamp.h>, or strip with `strip -g --keep-file-symbols`";
     WRONG_KERNEL = "wrong-kernel", ENOEXEC,
         "rebuild against the headers of the kernel that is to load it";
     MODULE_STRUCT_SIZE = "module-struct-size", ENOEXEC, RECONFIGURE;

@@ -3,7 +3,7 @@
 //! All that there is to say about one file.
 
 use super::{Errno, Fault, Result};
-use crate::link::text::Text;
+use crate::link::text::{written, Text};
 use core::fmt::{self, Display};
 
 /// More faults than these are counted and not kept, so that no file can flood a log.
@@ -51,7 +51,8 @@ impl Report {
         self.faults.iter().all(Option::is_some)
     }
 
-    /// The error for the caller: that of the first fault, where the stock loader would have stopped.
+    /// The error for the caller: that of the first fault, where the stock loader would have
+    /// stopped.
     pub fn errno(&self) -> Option<Errno> {
         self.faults().next().map(Fault::errno)
     }
@@ -59,6 +60,17 @@ impl Report {
     /// The faults, in the order in which they were found.
     pub fn faults(&self) -> impl Iterator<Item = &Fault> {
         self.faults.iter().flatten()
+    }
+
+    /// The lines of the report that are about faults.
+    pub fn errors(&self) -> impl Display + '_ {
+        written(|f| {
+            self.faults().try_for_each(|fault| writeln!(f, "{fault}"))?;
+            match self.omitted {
+                0 => Ok(()),
+                omitted => writeln!(f, "note: {omitted} more faults are not shown"),
+            }
+        })
     }
 
     /// The remarks.
@@ -70,10 +82,7 @@ impl Report {
 /// The `error`, `fix` and `note` lines of the device's report.
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.faults().try_for_each(|fault| writeln!(f, "{fault}"))?;
-        if self.omitted > 0 {
-            writeln!(f, "note: {} more faults are not shown", self.omitted)?;
-        }
+        self.errors().fmt(f)?;
         self.notes()
             .try_for_each(|note| writeln!(f, "note: {note}"))
     }

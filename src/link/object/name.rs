@@ -49,9 +49,8 @@ impl Name {
         let file = symbols.entries.iter().find(|s| s.kind() == STT_FILE);
         let path = file.map(|symbol| symbols.name(symbol)).ok_or_else(|| {
             fault!(
-                BAD_NAME,
-                "the object has no name in .modinfo and names no source file, which is so after \
-             `strip -g` without --keep-file-symbols; include <rsloader/stamp.h>"
+                NO_NAME,
+                "the object has no name in .modinfo and names no source file, as after `strip -g`"
             )
         })?;
         let base = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);

@@ -90,7 +90,8 @@ impl<'a> Versions<'a> {
         self.has_basic
     }
 
-    /// Whether `name` may be bound to an export of this `crc`. With no versions there is no verdict.
+    /// Whether `name` may be bound to an export of this `crc`. With no versions there is no
+    /// verdict.
     pub fn accept(&self, name: &[u8], crc: u32) -> Option<bool> {
         let at = self.entries.partition_point(|&(known, ..)| known < name);
         let entry = self.entries.get(at).filter(|&&(known, ..)| known == name);

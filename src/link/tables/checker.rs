@@ -40,7 +40,8 @@ pub struct Checker<'c> {
     patched: Marks,
     /// The code that the kernel may replace with other code of the module's.
     replaced: Marks,
-    /// How many more bytes may be read through pointers, any number of which can share their target.
+    /// How many more bytes may be read through pointers, any number of which can share their
+    /// target.
     budget: usize,
 }
 
