@@ -91,9 +91,16 @@ impl Kernel {
 impl Running for Kernel {
     fn word(&self, address: u64) -> Option<u64> {
         let (mut word, from) = (0_u64, address as *const c_void);
-        // SAFETY: It writes that many bytes, and fails where it cannot read them.
+        // The word may be in a static key, which another load changes in several steps.
+        // SAFETY: The copy writes that many bytes, and fails where it cannot read them.
         let status = unsafe {
-            bindings::copy_from_kernel_nofault((&raw mut word).cast(), from, size_of::<u64>())
+            #[cfg(CONFIG_JUMP_LABEL)]
+            services::jump_label_lock();
+            let status =
+                bindings::copy_from_kernel_nofault((&raw mut word).cast(), from, size_of::<u64>());
+            #[cfg(CONFIG_JUMP_LABEL)]
+            services::jump_label_unlock();
+            status
         };
         (status == 0).then_some(word)
     }

@@ -20,6 +20,10 @@ services! {
         fn kallsyms_lookup_name(name: *const c_char) -> c_ulong;
         fn kallsyms_show_value(cred: *const cred) -> bool;
         fn kernel_text_address(address: c_ulong) -> c_int;
+        #[cfg(CONFIG_JUMP_LABEL)]
+        fn jump_label_lock();
+        #[cfg(CONFIG_JUMP_LABEL)]
+        fn jump_label_unlock();
 
         // Signatures.
         #[cfg(CONFIG_MODULE_SIG)]
