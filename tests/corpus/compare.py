@@ -35,7 +35,7 @@ def half(
     title: str, modules: list[plan.Module], tools: dict[str, Path], cache: Path
 ) -> facts.Outcome:
     steps = plan.steps(modules, list(tools))
-    key = hashlib.sha256(f"{steps} {machine.COMMAND_LINE}".encode())
+    key = hashlib.sha256("".join([*map(str, steps), machine.COMMAND_LINE]).encode())
     inputs = [*sorted(HERE.glob("guest/*.rs")), HERE / "witness/witness.c"]
     for path in inputs + [tools[name] for name in tools if name not in STOCK]:
         key.update(path.read_bytes())
@@ -86,18 +86,14 @@ class Totals:
         self.different: set[str] = set()
 
     def add(self, outcome: facts.Outcome) -> None:
-        self.copies |= {
-            name: size for name, (size, _) in outcome.copies.items() if size
-        }
+        self.copies |= {name: size for name, (size, _) in outcome.copies.items() if size}
         for name, known in outcome.facts.items():
             if verdict := known.get("load"):
                 counts = self.modules[name] = Counter(["modules"])
                 counts["loaded" if verdict == "0" else f"refused with {verdict}"] = 1
                 counts["unloaded"] = known.get("unload") == "0"
                 counts["with BTF"] = "btf" in known
-                counts["sysfs entries"] = sum(
-                    about.startswith("sysfs/") for about in known
-                )
+                counts["sysfs entries"] = sum(about.startswith("sysfs/") for about in known)
                 counts["kallsyms entries"] = len(known.get("kallsyms", "").splitlines())
                 counts["ftrace sites"] = len(known.get("ftrace", "").splitlines())
 
@@ -112,18 +108,14 @@ class Totals:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these shards, or these modules")
-    parser.add_argument(
-        "--sample", type=int, help="only so many modules, and what they need"
-    )
+    parser.add_argument("--sample", type=int, help="only so many modules, and what they need")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--stock-only", action="store_true", help="just fill the cache")
     parser.add_argument("--cache", type=Path, default=OUTPUT / "cache")
     return parser.parse_args()
 
 
-def choose(
-    options: argparse.Namespace, corpus: dict[str, plan.Module]
-) -> dict[str, list[str]]:
+def choose(options: argparse.Namespace, corpus: dict[str, plan.Module]) -> dict[str, list[str]]:
     shards = plan.shards(corpus)
     if options.sample:
         return {"sample": plan.sample(corpus, options.sample, options.seed)}

@@ -27,9 +27,7 @@ class Sighting:
 
     def __init__(self, seen: bytes) -> None:
         *spans, size = HEADER.unpack_from(seen)
-        self.regions: dict[str, tuple[int, int]] = dict(
-            zip(REGIONS, zip(spans[::2], spans[1::2]))
-        )
+        self.regions: dict[str, tuple[int, int]] = dict(zip(REGIONS, zip(spans[::2], spans[1::2])))
         self.module = seen[HEADER.size : HEADER.size + size]
         self.memory = seen[HEADER.size + size :]
 
@@ -77,9 +75,7 @@ def symbol_facts(listing: bytes, sightings: dict[str, Sighting]) -> dict[str, st
     for line in listing.decode().splitlines():
         entry, owner = line.split("\t")
         if sighting := sightings.get(owner[1:-1]):
-            symbols[owner[1:-1]].append(
-                sighting.place(int(entry[:16], 16)) + entry[16:]
-            )
+            symbols[owner[1:-1]].append(sighting.place(int(entry[:16], 16)) + entry[16:])
     return {name: "\n".join(lines) for name, lines in symbols.items()}
 
 
@@ -133,21 +129,15 @@ def digest(records: list[Record]) -> Outcome:
                 copies[name].append(Sighting(data))
             case "load-seen" if data:
                 sighting = sightings[name] = Sighting(data)
-                for index, (word,) in enumerate(
-                    struct.iter_unpack("<Q", sighting.module)
-                ):
+                for index, (word,) in enumerate(struct.iter_unpack("<Q", sighting.module)):
                     if word:
-                        facts[name][f"struct module+{8 * index:#x}"] = sighting.place(
-                            word
-                        )
+                        facts[name][f"struct module+{8 * index:#x}"] = sighting.place(word)
             case "report":
                 outcome.reports[name] += data.decode()
             case "log":
                 text = data.decode().partition(";")[2].splitlines()[0]
                 if COMPLAINT.search(text):
-                    text = re.sub(
-                        r"CPU\S* ?\d*|PID: \d+|\S+/\d+$|[0-9a-f]{16}", "", text
-                    )
+                    text = re.sub(r"CPU\S* ?\d*|PID: \d+|\S+/\d+$|[0-9a-f]{16}", "", text)
                     facts[name][f"log/{text}"] = "logged"
                 elif text.startswith("rsloader: "):
                     outcome.reports[name] += text + "\n"

@@ -96,13 +96,9 @@ def run(
     for kind, name, errno in sent:
         if kind == "tool" and errno != b"0":
             log = b"".join(text for *about, text in sent if about == ["log", name])
-            raise GuestDied(
-                f"{name} failed with errno {int(errno)}:\n{log[-3000:].decode()}"
-            )
+            raise GuestDied(f"{name} failed with errno {int(errno)}:\n{log[-3000:].decode()}")
     if not output.endswith(END):
-        begun = [
-            f"{step.decode()} of {name}" for kind, name, step in sent if kind == "begin"
-        ]
+        begun = [f"{step.decode()} of {name}" for kind, name, step in sent if kind == "begin"]
         last = begun[-1] if begun else "boot"
         raise GuestDied(f"the guest crashed or hung in the {last}; see {console}")
     return sent

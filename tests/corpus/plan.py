@@ -11,6 +11,8 @@ from pathlib import Path
 SHARD_SIZE = 425
 SIGNATURE_MARK = b"~Module signature appended~\n"
 LARGEST_COPY = 1 << 20  # compressed; the witness's buffer holds any module below this
+# Its init would run a self-test of many minutes.
+PARAMETERS = {"test_bpf": "test_suite=test_tail_calls"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Step:
     name: str
     form: str
 
+    def __str__(self) -> str:
+        request = f"/{self.name}.{self.form} {PARAMETERS.get(self.name, '')}"
+        return f"{self.action} {self.loader} {self.name} {request.strip()}\n"
+
 
 def name_of(path: str) -> str:
     return Path(path).name.split(".")[0].replace("-", "_")
@@ -65,9 +71,7 @@ def read_list(path: Path) -> dict[str, str]:
     return dict(line.split(maxsplit=1) for line in lines)
 
 
-def in_load_order(
-    names: list[str], corpus: dict[str, Module], left_out: set[str]
-) -> list[Module]:
+def in_load_order(names: list[str], corpus: dict[str, Module], left_out: set[str]) -> list[Module]:
     order: dict[str, Module] = {}
 
     def visit(name: str) -> None:
@@ -121,5 +125,4 @@ def stage(plan: list[Step], files: dict[str, Path], root: Path) -> None:
         if form == "unsigned":
             image = unsigned(image)
         (root / f"{name}.{form}").write_bytes(image)
-    lines = (f"{s.action} {s.loader} {s.name} /{s.name}.{s.form}\n" for s in plan)
-    (root / "plan").write_text("".join(lines))
+    (root / "plan").write_text("".join(map(str, plan)))

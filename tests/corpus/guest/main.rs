@@ -3,10 +3,12 @@
 //! Process 1 of a corpus guest: loads the modules that `/plan` lists and sends what it sees to
 //! the host. It judges nothing, since an instruction costs far less on the host.
 //!
-//! A line of the plan is `ACTION LOADER NAME PATH`. A record is `KIND NAME LENGTH\n` and its bytes.
+//! A line of the plan is `ACTION LOADER NAME PATH[ PARAMS]`.
+//! A record is `KIND NAME LENGTH\n` and its bytes.
 
 mod system;
 
+use std::ffi::CString;
 use std::fs::{self, File, OpenOptions};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -69,11 +71,11 @@ impl Guest {
     }
 
     /// Loads a module under the witness, which refuses it after a copy if `copy` is set.
-    fn watch(&mut self, copy: bool, loader: &str, name: &str, path: &str) -> io::Result<()> {
+    fn watch(&mut self, copy: bool, loader: &str, name: &str, request: &str) -> io::Result<()> {
         let kind = if copy { "copy" } else { "load" };
         let mut report = Vec::new();
         fs::write(format!("{WITNESS}/arm"), if copy { "1" } else { "0" })?;
-        if self.attempt(kind, name, || load(loader, path, &mut report))? {
+        if self.attempt(kind, name, || load(loader, request, &mut report))? {
             self.loaded.push(name.to_owned());
         }
         self.send("report", name, &report)?;
@@ -109,14 +111,19 @@ impl Guest {
     }
 }
 
-fn load(loader: &str, path: &str, report: &mut Vec<u8>) -> io::Result<()> {
+fn load(loader: &str, request: &str, report: &mut Vec<u8>) -> io::Result<()> {
+    let (path, params) = request.split_once(' ').unwrap_or((request, ""));
+    let c_params = CString::new(params)?;
     let mut file = File::open(path)?;
     let device = || OpenOptions::new().write(true).open("/dev/rsloader");
     match loader {
-        "stock" => system::finit_module(&file, path.ends_with(".xz")),
-        "ioctl" => system::rsloader_load(&device()?, &file, report),
+        "stock" => system::finit_module(&file, &c_params, path.ends_with(".xz")),
+        "ioctl" => system::rsloader_load(&device()?, &file, &c_params, report),
         "stream" => {
             let mut device = device()?;
+            if !params.is_empty() {
+                writeln!(device, "params: {params}")?;
+            }
             io::copy(&mut file, &mut device)?;
             system::close(device)
         }
@@ -150,15 +157,15 @@ fn list(folder: &Path, out: &mut Vec<u8>) -> io::Result<()> {
 fn main() -> io::Result<()> {
     let mut guest = Guest::new()?;
     for line in fs::read_to_string("/plan")?.lines() {
-        match line.split(' ').collect::<Vec<_>>()[..] {
-            ["tool", _, name, path] => {
-                guest.attempt("tool", name, || load("stock", path, &mut Vec::new()))?;
+        match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+            ["tool", _, name, request] => {
+                guest.attempt("tool", name, || load("stock", request, &mut Vec::new()))?;
             }
             ["drop", _, name, _] => {
                 guest.attempt("tool", name, || system::delete_module(name))?;
             }
-            ["copy", loader, name, path] => guest.watch(true, loader, name, path)?,
-            ["load", loader, name, path] => guest.watch(false, loader, name, path)?,
+            ["copy", loader, name, request] => guest.watch(true, loader, name, request)?,
+            ["load", loader, name, request] => guest.watch(false, loader, name, request)?,
             _ => panic!("bad line in the plan: {line}"),
         }
     }

@@ -52,10 +52,10 @@ pub fn close(file: File) -> io::Result<()> {
     checked(unsafe { syscall(SYS_CLOSE, file.into_raw_fd()) })
 }
 
-pub fn finit_module(file: &File, compressed: bool) -> io::Result<()> {
+pub fn finit_module(file: &File, params: &CStr, compressed: bool) -> io::Result<()> {
     let flags = c_long::from(compressed) * MODULE_INIT_COMPRESSED_FILE;
-    // SAFETY: The string is static.
-    checked(unsafe { syscall(SYS_FINIT_MODULE, file.as_raw_fd(), c"".as_ptr(), flags) })
+    // SAFETY: The string outlives the call.
+    checked(unsafe { syscall(SYS_FINIT_MODULE, file.as_raw_fd(), params.as_ptr(), flags) })
 }
 
 pub fn delete_module(name: &str) -> io::Result<()> {
@@ -65,16 +65,22 @@ pub fn delete_module(name: &str) -> io::Result<()> {
 }
 
 /// Loads `file` through the ioctl, leaving its report in `report`.
-pub fn rsloader_load(device: &File, file: &File, report: &mut Vec<u8>) -> io::Result<()> {
+pub fn rsloader_load(
+    device: &File,
+    file: &File,
+    params: &CStr,
+    report: &mut Vec<u8>,
+) -> io::Result<()> {
     const REPORT_SIZE: u32 = 8192;
     report.resize(REPORT_SIZE as usize, 0);
     let mut load = Load {
         fd: file.as_raw_fd(),
+        params: params.as_ptr() as u64,
         report: report.as_mut_ptr() as u64,
         report_size: REPORT_SIZE,
         ..Load::default()
     };
-    // SAFETY: `load` and the buffer that it describes outlive the call.
+    // SAFETY: `load` and the buffers that it describes outlive the call.
     let result = unsafe {
         syscall(
             SYS_IOCTL,
