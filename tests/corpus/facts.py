@@ -7,6 +7,7 @@ import struct
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import batched
 
 from machine import Record
 
@@ -27,7 +28,7 @@ class Sighting:
 
     def __init__(self, seen: bytes) -> None:
         *spans, size = HEADER.unpack_from(seen)
-        self.regions: dict[str, tuple[int, int]] = dict(zip(REGIONS, zip(spans[::2], spans[1::2])))
+        self.regions = dict(zip(REGIONS, batched(spans, 2, strict=True), strict=True))
         self.module = seen[HEADER.size : HEADER.size + size]
         self.memory = seen[HEADER.size + size :]
 
@@ -96,7 +97,7 @@ def compare_copies(stock: Sighting, ours: Sighting) -> tuple[int, list[str]]:
     expected, found = stock.contents(), ours.contents()
     for name in READ_ONLY:
         if expected[name] != found[name]:
-            pairs = enumerate(zip(expected[name], found[name]))
+            pairs = enumerate(zip(expected[name], found[name], strict=True))
             wrong = [at for at, (one, other) in pairs if one != other]
             first = slice(wrong[0], wrong[0] + 12)
             differences.append(

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The modules of tests/debug/payloads, and the ways to load them."""
+
+from bench.loaders import by_init_module, by_ioctl, by_stock, by_stream
+from bench.paths import BUILD
+from bench.processes import through
+from bench.registry import Guest, fixture
+
+FOLDER = BUILD / "tests/debug/payloads"
+CONSUMERS = [f"consumer{number}" for number in range(4)]
+# Each of rsloader's doors, and the system call that it stands for.
+STREAM = by_stream, by_init_module
+DESCRIPTOR = by_ioctl, by_stock
+# kmemleak scans all of memory, so less is faster.
+GUEST = Guest("debug", memory="512M")
+
+
+def derived(name, make):
+    """A fixture that needs no function of its own."""
+    make.__name__ = name
+    return fixture(make)
+
+
+def small(name, file):
+    """Without debug data, which only costs the guest time."""
+    return derived(name, lambda: through("strip -g --keep-file-symbols $f", file))
+
+
+def _payload(file):
+    return small(file.replace("/", "_"), FOLDER / file)
+
+
+_NAMES = ["provider", "middle", "constructors", "tagged", "changed/provider", *CONSUMERS]
+KO = {name: _payload(f"{name}.ko") for name in _NAMES}
+OBJECT = {name: _payload(f"{name}.o") for name in _NAMES}
+
+
+def load_providers():
+    by_stock(KO["provider"]).ok()
+    by_stock(KO["middle"]).ok()
