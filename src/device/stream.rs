@@ -6,34 +6,63 @@ use crate::kernel::contents::Contents;
 use crate::kernel::module::Published;
 use crate::kernel::uapi::Phase;
 use crate::kernel::Kernel;
+use crate::link::buffer::Buffer;
 use crate::link::stream::{check_after_packed, split_object, split_params, Format};
 use crate::load::{self, gates, unpack::unpack, Attempt, Request, Runner};
 use kernel::prelude::*;
 
+/// Bytes, and how many of them are left to use. They are freed as soon as none are.
+#[derive(Default)]
+struct Unread(Option<(Contents, usize)>);
+
+impl Unread {
+    fn all(contents: Contents) -> Self {
+        let len = contents.len();
+        Self(Some((contents, len)))
+    }
+
+    fn remains(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn rest(&self) -> &[u8] {
+        let rest = self
+            .0
+            .as_ref()
+            .and_then(|(all, left)| all.get(all.len() - left..));
+        rest.unwrap_or_default()
+    }
+
+    /// Uses up all but the last `left` bytes of the rest.
+    fn leave(&mut self, left: usize) {
+        self.0 = self
+            .0
+            .take()
+            .filter(|_| left > 0)
+            .map(|(all, _)| (all, left));
+    }
+}
+
 /// A stream's objects, each with its parameters.
 struct Objects {
-    upload: Contents,
-    /// How much of the upload is used up.
-    position: usize,
-    /// What the last compressed item held, and how much of that is used up.
-    unpacked: Option<(Contents, usize)>,
+    upload: Unread,
+    /// What the last compressed item held. It comes before the rest of the upload.
+    unpacked: Unread,
 }
 
 /// Loads the objects in `upload`, and stops at the first that fails.
 pub(super) fn load(kernel: &Kernel, upload: Contents, runner: Runner) -> Result {
-    let mut remaining = Some(Objects {
-        upload,
-        position: 0,
-        unpacked: None,
-    });
-    while let Some(mut objects) = remaining.take() {
+    let mut objects = Objects {
+        upload: Unread::all(upload),
+        unpacked: Unread::default(),
+    };
+    while objects.has_more() {
         let mut attempt = Attempt::new(false)?;
-        let prepared = objects.prepare_next(kernel, &mut attempt);
-        // The last init runs with the upload already freed.
-        remaining = Some(objects).filter(Objects::has_more);
-        let result = prepared.and_then(|module| {
-            module.map_or(Ok(()), |module| load::start(module, runner, &mut attempt))
-        });
+        let result = objects
+            .prepare_next(kernel, &mut attempt)
+            .and_then(|module| {
+                module.map_or(Ok(()), |module| load::start(module, runner, &mut attempt))
+            });
         attempt.conclude(result, false)?;
     }
     Ok(())
@@ -41,7 +70,7 @@ pub(super) fn load(kernel: &Kernel, upload: Contents, runner: Runner) -> Result 
 
 impl Objects {
     fn has_more(&self) -> bool {
-        self.unpacked.is_some() || self.position < self.upload.len()
+        self.unpacked.remains() || self.upload.remains()
     }
 
     fn prepare_next<'k>(
@@ -49,35 +78,38 @@ impl Objects {
         kernel: &'k Kernel,
         attempt: &mut Attempt,
     ) -> crate::link::Result<Option<Published<'k>>> {
-        let mut request = Request::default();
-        let mut rest = self.upload.get(self.position..).unwrap_or_default();
-        let mut unpacked = self.unpacked.take();
-        if unpacked.is_none() {
-            if Format::of(rest) == Some(Format::Params) {
-                (request.params, rest) = split_params(rest)?;
+        let mut params = Buffer::new();
+        if !self.unpacked.remains() {
+            if Format::of(self.upload.rest()) == Some(Format::Params) {
+                let (line, rest) = split_params(self.upload.rest())?;
+                let left;
+                (params, left) = (Buffer::copied(line)?, rest.len());
+                self.upload.leave(left);
             }
-            if let Some(Format::Packed(compression)) = Format::of(rest) {
+            if let Some(Format::Packed(compression)) = Format::of(self.upload.rest()) {
                 attempt.enter(Phase::Unpack);
-                let contents;
-                (contents, rest) = unpack(kernel, compression, rest)?;
+                let (contents, rest) = unpack(kernel, compression, self.upload.rest())?;
                 check_after_packed(rest, true)?;
-                unpacked = Some((contents, 0));
+                let left = rest.len();
+                self.upload.leave(left);
+                self.unpacked = Unread::all(contents);
             }
         }
-        let image;
-        match &mut unpacked {
-            Some((contents, position)) => {
-                (image, _) = split_object(contents.get(*position..).unwrap_or_default());
-                *position += image.len();
-            }
-            None => (image, rest) = split_object(rest),
-        }
+        let source = match self.unpacked.remains() {
+            true => &mut self.unpacked,
+            false => &mut self.upload,
+        };
+        let (image, rest) = split_object(source.rest());
+        let request = Request {
+            params: &params,
+            ..Request::default()
+        };
+        let left = rest.len();
 
         attempt.enter(Phase::Admit);
         gates::streamed(kernel, image)?;
         let module = load::prepare(kernel, image, request, attempt)?;
-        self.position = self.upload.len() - rest.len();
-        self.unpacked = unpacked.filter(|(contents, position)| *position < contents.len());
+        source.leave(left);
         Ok(module)
     }
 }

@@ -140,6 +140,21 @@ impl Image<'_> {
         bytes.ok_or_else(|| too_small(span))
     }
 
+    /// The bytes of two spans, if they are apart and in one area.
+    pub fn pair_mut(&mut self, one: Span, other: Span) -> Option<(&mut [u8], &mut [u8])> {
+        if one.range().end > other.offset {
+            let (other, one) = self.ordered_pair_mut(other, one)?;
+            return Some((one, other));
+        }
+        self.ordered_pair_mut(one, other)
+    }
+
+    fn ordered_pair_mut(&mut self, low: Span, high: Span) -> Option<(&mut [u8], &mut [u8])> {
+        (low.area == high.area).then_some(())?;
+        let (below, above) = self[low.area].bytes.split_at_mut_checked(high.offset)?;
+        Some((below.get_mut(low.range())?, above.get_mut(..high.size)?))
+    }
+
     /// The bytes of `span`, to write.
     #[inline]
     pub fn bytes_mut(&mut self, span: Span) -> Result<&mut [u8]> {
