@@ -166,19 +166,21 @@ fn what_code_needs(elf: &Elf<'_>) -> Vec<Range<usize>> {
             needed.extend([header_of(elf, table.index), table.header.file_range()]);
             numbers.extend(relas.iter().map(|rela| index(rela.r_sym.get())));
         } else if section.is(b".data") {
-            // What has no name there is the sanitizer's, which a constructor reads.
-            let is_named = |offset: u64| {
-                symbols.iter().any(|(_, symbol, home)| {
-                    home == Home::Section(section.index)
-                        && offset.wrapping_sub(symbol.st_value.get()) < symbol.st_size.get()
-                })
-            };
-            let bytes = (0..section.data.len()).filter(|&at| !is_named(at as u64));
-            needed.extend(bytes.map(|at| element(start_of(section), 1, at)));
-            let unnamed = (0..)
-                .zip(relas)
-                .filter(|(_, r)| !is_named(r.r_offset.get()));
-            needed.extend(unnamed.map(|(number, _)| element(start_of(table), RELA.0, number)));
+            // KASAN's constructor reads its description of the variables from there.
+            let description = symbols.iter().find_map(|(_, symbol, home)| {
+                let (start, size) = (index(symbol.st_value.get()), index(symbol.st_size.get()));
+                (home == Home::Section(section.index)
+                    && symbols.name(symbol).starts_with(b"__unnamed_"))
+                .then_some(start..start + size)
+            });
+            let description = description.unwrap_or_default();
+            needed.push(start_of(section) + description.start..start_of(section) + description.end);
+            for (number, rela) in relas.iter().enumerate() {
+                if description.contains(&index(rela.r_offset.get())) {
+                    needed.push(element(start_of(table), RELA.0, number));
+                    numbers.push(index(rela.r_sym.get()));
+                }
+            }
             needed.push(header_of(elf, table.index));
         }
     }
