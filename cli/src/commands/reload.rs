@@ -54,7 +54,9 @@ impl Reload {
         let mut plan = Plan::of(&mut requests, &Kmod::default())?;
         let mut outcomes = load::refusals(&requests, &plan)?;
         let name = &requests[0].modules[0];
-        // The check needs the dependencies. The file's own step is the last.
+        // The check needs the dependencies, which are the steps before the file's own.
+        plan.steps
+            .truncate(plan.position(name).map_or(0, |own| own + 1));
         if let Some(own) = plan.steps.pop().filter(|_| outcomes.is_empty()) {
             outcomes = load::load(device, &plan, None);
             let verdict = match crate::file::open(&self.file) {

@@ -28,19 +28,20 @@ impl Entry<'_> {
 
 /// The lines of `text` that name a symbol.
 pub fn entries(text: &[u8]) -> impl Iterator<Item = Entry<'_>> {
-    text.split(|&byte| byte == b'\n').filter_map(|line| {
-        let mut words = line
-            .split(u8::is_ascii_whitespace)
-            .filter(|word| !word.is_empty());
-        let (address, &[kind], name) = (words.next()?, words.next()?, words.next()?) else {
-            return None;
-        };
-        Some(Entry {
-            address,
-            is_global: kind.is_ascii_uppercase(),
-            name,
+    text.split(|&byte| matches!(byte, b'\n' | b'\r'))
+        .filter_map(|line| {
+            let mut words = line
+                .split(u8::is_ascii_whitespace)
+                .filter(|word| !word.is_empty());
+            let (address, &[kind], name) = (words.next()?, words.next()?, words.next()?) else {
+                return None;
+            };
+            Some(Entry {
+                address,
+                is_global: kind.is_ascii_uppercase(),
+                name,
+            })
         })
-    })
 }
 
 /// For each name, its address if it is global.
@@ -115,7 +116,7 @@ mod tests {
         let mut symbols = Symbols::new();
         add(
             &mut symbols,
-            b"\xef\xbb\xbf10 T a\r\n20 t a\n30 t b\n0000 T c\n0x40 D d\t[m]\n",
+            b"\xef\xbb\xbf10 T a\r\n20 t a\r30 t b\n0000 T c\n0x40 D d\t[m]\n",
         );
         let found = [b"a", b"b", b"c", b"d"].map(|name| symbols[&name[..]]);
         assert_eq!(found, [Some(0x10), None, None, Some(0x40)]);
