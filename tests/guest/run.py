@@ -22,6 +22,10 @@ BOOT_SECONDS = 180
 SLOWNESS = 5 if kernel_has("CONFIG_KASAN") else 1
 
 
+class NeverCameUp(Exception):
+    """The guest hung before anything of ours was loaded."""
+
+
 class Tap:
     def __init__(self):
         self.counts = Counter()
@@ -92,15 +96,28 @@ def boot(suite, guest, tests, tap):
         process.wait()
 
 
+def boot_or_retry(suite, guest, tests, tap):
+    """A hang before rsloader is loaded is not its doing, and gets one more try."""
+    for _ in range(2):
+        try:
+            return boot(suite, guest, tests, tap)
+        except NeverCameUp:
+            print(f"# the guest {guest.name} hung before rsloader was loaded")
+    tap.result("fail", f"{guest.name}.boot")
+    return False
+
+
 def follow(process, guest, tests, tap):
     """Turns the guest's output into TAP. Says whether the guest came up."""
-    running, is_up = f"{guest.name}.boot", False
+    running, is_up, has_begun = f"{guest.name}.boot", False, False
     started, allowed = time.monotonic(), BOOT_SECONDS
     while True:
         left = started + allowed * SLOWNESS - time.monotonic()
         if not select.select([process.stdout], [], [], max(left, 0))[0]:
             console = Path("/run/console").read_text(errors="replace").splitlines()[-60:]
             print(*(f"# {line}" for line in [*console, "timed out"]), sep="\n")
+            if not has_begun:
+                raise NeverCameUp
             break
         line = process.stdout.readline().decode(errors="replace")
         if not line:
@@ -108,7 +125,7 @@ def follow(process, guest, tests, tap):
                 return is_up
             break
         if line.startswith("@start "):
-            running, started = line.split()[1], time.monotonic()
+            running, started, has_begun = line.split()[1], time.monotonic(), True
             allowed = tests.pop(running).timeout if running in tests else BOOT_SECONDS
         elif line in ("@pass\n", "@fail\n"):
             is_up |= line == "@pass\n"
@@ -146,7 +163,7 @@ def main():
         else:
             guests.setdefault(test.guest, {})[test.name] = test
     for guest, waiting in guests.items():
-        while waiting and boot(suite, guest, waiting, tap):
+        while waiting and boot_or_retry(suite, guest, waiting, tap):
             pass
         for name in waiting:
             tap.result("fail", name, " # its guest did not start")
