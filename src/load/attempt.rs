@@ -75,9 +75,6 @@ impl Attempt {
         self.enter(self.phase.0);
         self.report.record(result);
         let errno = self.report.errno();
-        if errno.is_some() || self.announced.is_none() {
-            audit::record(self.operation(), self.name, errno);
-        }
 
         let mut log = Log::new(self.name, errno.is_some());
         let run = if self.is_dry_run { "dry run " } else { "" };
@@ -93,6 +90,10 @@ impl Attempt {
                 let notes = self.report.notes().skip(self.announced.unwrap_or(0));
                 notes.for_each(|note| log.note(note));
             }
+        }
+        // Without auditd the record goes to the log too, where it must not split the lines above.
+        if errno.is_some() || self.announced.is_none() {
+            audit::record(self.operation(), self.name, errno);
         }
         errno.map_or(Ok(()), |errno| Err(error_of(errno)))
     }

@@ -6,6 +6,7 @@ import ctypes
 import errno
 import itertools
 import os
+import re
 import struct
 from pathlib import Path
 
@@ -48,7 +49,8 @@ class Outcome:
         assert self.errno == number, f"expected {errno_name(number)}, got {self}"
         if code is None:
             return self
-        lines = self.text.splitlines()
+        # Other tasks write to the log too.
+        lines = [line for line in self.text.splitlines() if re.search(r"error\[|fix: ", line)]
         faults = [
             f"{line}\n{fix}"
             for line, fix in itertools.pairwise(lines)
