@@ -20,7 +20,7 @@ corpus-sample: module corpus-tools
 corpus-tools: $(CORPUS_INIT)
 	@scripts/kbuild tests/corpus/witness
 
-$(CORPUS_INIT): $(wildcard tests/corpus/guest/*.rs)
+$(CORPUS_INIT): tests/corpus/guest/main.rs src/kernel/user/corpus.rs
 	@mkdir -p $(@D)
 	@scripts/in-root rustc --edition 2021 -O -C panic=abort -C strip=symbols \
-		-C target-feature=+crt-static -o $@ tests/corpus/guest/main.rs
+		-C target-feature=+crt-static -o $@ $<

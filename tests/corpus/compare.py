@@ -36,7 +36,7 @@ def half(
 ) -> facts.Outcome:
     steps = plan.steps(modules, list(tools))
     key = hashlib.sha256("".join([*map(str, steps), machine.COMMAND_LINE]).encode())
-    inputs = [*sorted(HERE.glob("guest/*.rs")), HERE / "witness/witness.c"]
+    inputs = [HERE / "guest/main.rs", HERE / "witness/witness.c", Path("src/kernel/user/corpus.rs")]
     for path in inputs + [tools[name] for name in tools if name not in STOCK]:
         key.update(path.read_bytes())
     kept = cache / RELEASE / f"{title}.{key.hexdigest()[:16]}"
@@ -57,7 +57,6 @@ def half(
 
 
 def differences(stock: facts.Outcome, ours: facts.Outcome) -> Iterator[tuple[str, str]]:
-    unstable = plan.read_list(HERE / "unstable.txt")
     for name in stock.facts | ours.facts:
         expected, found = stock.facts[name], ours.facts[name]
         if expected.get("load") != found.get("load"):
@@ -69,7 +68,7 @@ def differences(stock: facts.Outcome, ours: facts.Outcome) -> Iterator[tuple[str
             continue
         for about in expected | found:
             one, other = expected.get(about, "absent"), found.get(about, "absent")
-            if one != other and f"{name}:{about}" not in unstable:
+            if one != other:
                 lines = zip_longest(one.split("\n"), other.split("\n"))
                 first = next(pair for pair in lines if pair[0] != pair[1])
                 yield name, f"{about}: stock {first[0]!r}, rsloader {first[1]!r}"

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The modules of tests/debug/payloads, and the ways to load them."""
 
+import re
+
+from bench import kernel
 from bench.loaders import by_init_module, by_ioctl, by_stock, by_stream
 from bench.paths import BUILD
 from bench.processes import through
@@ -33,6 +36,11 @@ def _payload(file):
 _NAMES = ["provider", "middle", "constructors", "tagged", "changed/provider", *CONSUMERS]
 KO = {name: _payload(f"{name}.ko") for name in _NAMES}
 OBJECT = {name: _payload(f"{name}.o") for name in _NAMES}
+
+
+def lockdep_is_on():
+    """A forced load switches it off, and with MODVERSIONS each load of a bare .o is forced."""
+    return bool(re.search(r"debug_locks: +1", kernel.read("/proc/lockdep_stats")))
 
 
 def load_providers():

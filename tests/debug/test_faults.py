@@ -5,10 +5,11 @@ import ctypes
 import errno
 import itertools
 import os
+import re
 from collections import Counter
 
 import leaks
-from payloads import GUEST, KO, OBJECT, derived, load_providers
+from payloads import GUEST, KO, OBJECT, derived, load_providers, lockdep_is_on
 
 from bench import kernel
 from bench.kernel import SYS_IOCTL, syscall
@@ -18,10 +19,13 @@ from bench.registry import test
 
 PARAMS = b"word=something dyndbg=+p"
 NAME = "consumer0"
-PACKED = {
-    tool: derived(f"{NAME}.{tool}", lambda tool=tool: through(f"{tool} -c $f", KO[NAME]))
-    for tool in ("xz", "gzip", "zstd")
-}
+# Allocators print a backtrace for what they deny, and these notifiers warn when denied.
+EXCUSED = re.compile(
+    r"^Call Trace:|cut here|^WARNING: (kernel/(jump_label|static_call_inline)|lib/dynamic_debug)\.c"
+)
+XZ = derived("xz", lambda: through("xz -c $f", KO[NAME]))
+ZSTD = derived("zstd", lambda: through("zstd -c $f", KO[NAME]))
+GZIP_OBJECT = derived("gzip", lambda: through("gzip -c $f", OBJECT[NAME]))
 
 
 def prepare():
@@ -74,10 +78,10 @@ def ioctl(file, flags=0):
 
 
 LOADS = {
-    "stream": lambda: stream(OBJECT[NAME]),
-    "ioctl": lambda: ioctl(PACKED["xz"]),
-    "dry_run_gzip": lambda: ioctl(PACKED["gzip"], DRY_RUN),
-    "dry_run_zstd": lambda: ioctl(PACKED["zstd"], DRY_RUN),
+    "stream": lambda: stream(KO[NAME]),
+    "ioctl": lambda: ioctl(XZ),
+    "dry_run_gzip_object": lambda: ioctl(GZIP_OBJECT, DRY_RUN),
+    "dry_run_zstd": lambda: ioctl(ZSTD, DRY_RUN),
 }
 
 
@@ -100,13 +104,14 @@ def each_allocation_may_fail(make_load):
     with leaks.none(), kernel.expected_warning() as log:
         errors = sweep(load)
     print(f"{errors.total()} failures: {dict(errors)}")
-    # The allocators print a backtrace for what they deny; nothing else may complain.
     trouble = [line for line in log.lines() if kernel.TROUBLE.search(line)]
-    assert set(trouble) <= {"Call Trace:"}, around(log.lines(), trouble)
+    trouble = [line for line in trouble if not EXCUSED.search(line)]
+    assert not trouble, around(log.lines(), trouble)
     assert errors[errno_name(errno.ENOMEM)] > 0
     by_stream(KO[NAME]).ok()
+    assert lockdep_is_on()
 
 
 def around(lines, trouble):
-    starts = sorted({lines.index(line) for line in trouble if line != "Call Trace:"})
+    starts = sorted({lines.index(line) for line in trouble})
     return "\n".join(line for start in starts[:6] for line in lines[start : start + 40])

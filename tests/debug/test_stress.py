@@ -11,18 +11,35 @@ from functools import partial
 from pathlib import Path
 
 import leaks
-from payloads import CONSUMERS, GUEST, KO, OBJECT
+from payloads import CONSUMERS, GUEST, KO, lockdep_is_on
 
 from bench import kernel, tracing
-from bench.loaders import attempt, by_init_module, by_ioctl, by_stock, by_stream, errno_name
+from bench.loaders import (
+    attempt,
+    by_init_module,
+    by_stock,
+    by_stream,
+    errno_name,
+    open_device,
+    opened,
+    request,
+)
 from bench.paths import DEVICE, RSLOADER
 from bench.processes import Child
 from bench.registry import test
 
 TASKS = 8
-STRESS = GUEST._replace(name="stress", cpus=4, memory="1G")
+STRESS = GUEST._replace(name="stress", append="rcupdate.rcu_expedited=1")
 # The shared dependencies come up more often, or the consumers would seldom find them.
 NAMES = [*CONSUMERS, "provider", "provider", "middle", "middle"]
+
+
+def by_ioctl(file):
+    """Unlike the usual one, it creates no file where the device has just been."""
+    with opened(file) as descriptor, open(open_device(), "wb", buffering=0) as device:
+        return request(device.fileno(), descriptor)
+
+
 LOADERS = {
     "stream": by_stream,
     "ioctl": by_ioctl,
@@ -37,15 +54,16 @@ DEVICE_GONE = {errno.ENOENT, errno.ENODEV}
 
 def load_or_unload(choose, races):
     name = choose(NAMES)
-    if choose((True, False)):
+    # Mostly the step that can succeed.
+    is_loaded = os.path.exists(f"/sys/module/{name}")
+    if choose((is_loaded, is_loaded, is_loaded, not is_loaded)):
         error = kernel.try_unload(name)
         assert error in {0, *UNLOAD_RACES}, errno_name(error)
         return "unload", error
 
     way = choose(list(LOADERS))
-    file = choose((KO, OBJECT))[name] if way in ("stream", "ioctl") else KO[name]
     try:
-        outcome = LOADERS[way](file)
+        outcome = LOADERS[way](KO[name])
     except OSError as error:
         assert error.errno in races & DEVICE_GONE and error.filename == DEVICE
         return way, error.errno
@@ -55,19 +73,19 @@ def load_or_unload(choose, races):
 
 def switch_tracer(choose):
     # With a filter, rsloader's own ftrace path runs for the modules that it misses.
-    pattern = choose(("provider_*", "consumer_*", "*:mod:middle", "*module*"))
+    pattern = choose(("provider_*", "consumer_*", "*:mod:middle", "*:mod:consumer0"))
     attempt(tracing.append, "set_ftrace_filter", pattern)
     with tracing.function_tracer("vfs_truncate"):
         time.sleep(choose((0.1, 2)))
-    time.sleep(choose((0.1, 2)))
+    time.sleep(choose((0.1, 8)))
     return "tracer", 0
 
 
 def cycle_rsloader(choose):
-    time.sleep(choose((0.5, 3)))
+    time.sleep(choose((3, 10)))
     while error := kernel.try_unload("rsloader"):
         assert error == errno.EAGAIN, errno_name(error)
-        time.sleep(0.01)
+        time.sleep(0.05)
     by_stock(RSLOADER).ok()
     return "rmmod rsloader", 0
 
@@ -78,6 +96,9 @@ def repeat(step, number, deadline):
     while time.monotonic() < deadline:
         action, error = step(choose)
         counts[f"{action}: {errno_name(error)}"] += 1
+        if error:
+            # Refusals are so quick that they would leave no CPU for the loads.
+            time.sleep(choose((0, 0.5, 1.5)))
     Path(f"/tmp/counts{number}").write_text(json.dumps(counts))
 
 
@@ -86,7 +107,7 @@ def race(steps, seconds):
     deadline = time.monotonic() + seconds
     tasks = [Child(partial(repeat, step, n, deadline)) for n, step in enumerate(steps)]
     statuses = [task.wait() for task in tasks]
-    assert not any(statuses)
+    assert not any(statuses) and lockdep_is_on()
     kernel.unload(*(name for name in kernel.modules() if name in NAMES))
 
     counts = Counter()

@@ -19,8 +19,8 @@ from bench.processes import shell
 from bench.registry import test
 
 DRIVERS = BUILD / "tests/drivers"
-# Either loader's own remarks.
-LOADER_LINE = re.compile(r"^rsloader: |^audit: |kauditd|taint|no symbol version")
+# Either loader's own remarks, and the kernel's on an object that is not stamped.
+LOADER_LINE = re.compile(r"^rsloader: |^audit: |kauditd|taint|^Spectre V2 ")
 
 # `use` exercises the driver and must return `expected`. `files` are loaded in order.
 Case = namedtuple("Case", "files use expected needs params", defaults=("", ""))
@@ -42,6 +42,7 @@ def vpoll(log):
 def magma(log):
     """The example of RFC 8891."""
     key = "ffeeddccbbaa99887766554433221100f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff"
+    write("/proc/sys/crypto/af_alg_restrict", 0)
     with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as algorithm:
         algorithm.bind(("skcipher", "ecb(magma)"))
         algorithm.setsockopt(socket.SOL_ALG, socket.ALG_SET_KEY, bytes.fromhex(key))

@@ -18,12 +18,16 @@ WATCH = Path("/sys/kernel/tracing/instances/selftests")
 
 LIVEPATCH = "livepatch callbacks shadow-vars state ftrace sysfs syscall kprobe".split()
 # kmod.sh's own plan repeats two of its tests 150 times, which takes hours under emulation.
-KMOD = "for test in {0001..0013}; do DEFAULT_KMOD_FS=minix ./kmod.sh -s $test || exit; done"
+KMOD = "cd kmod; for test in %s; do DEFAULT_KMOD_FS=minix ./kmod.sh -s $test || exit; done"
 COMMANDS = {
     **{f"livepatch.{name}": f"cd livepatch; ./test-{name}.sh" for name in LIVEPATCH},
     "static_keys": "static_keys/test_static_keys.sh",
     "module": "module/find_symbol.sh",
-    "kmod": f"cd kmod; {KMOD}",
+    # These read the last field of /proc/modules, so their module must have no taint.
+    "kmod.addresses": "export DEFAULT_KMOD_DRIVER=minix; " + KMOD % "0012 0013",
+    "kmod.basic": KMOD % "{0001..0007} 0010 0011",
+    # The kernel gives 50 modprobes 5 seconds. On a busy host the stock run fails too.
+    "kmod.over_the_limit": KMOD % "0008 0009",
 }
 
 
@@ -47,7 +51,7 @@ def through_rsloader():
 def run(command):
     """The status, the lines that give a verdict, and how often the stock loader was called."""
     before = set(kernel.modules())
-    shell("dmesg --clear")
+    shell("/usr/bin/dmesg --clear")
     kernel.write(WATCH / "trace", "")
     result = try_shell(f"cd {SELFTESTS}; {command}")
     assert result.returncode in (0, 4), result.stdout

@@ -6,6 +6,7 @@
 //! A line of the plan is `ACTION LOADER NAME PATH[ PARAMS]`.
 //! A record is `KIND NAME LENGTH\n` and its bytes.
 
+#[path = "../../../src/kernel/user/corpus.rs"]
 mod system;
 
 use std::ffi::CString;
@@ -131,6 +132,19 @@ fn load(loader: &str, request: &str, report: &mut Vec<u8>) -> io::Result<()> {
     }
 }
 
+/// A module that has just gone may drop its references only after a grace period.
+fn unload(name: &str) -> io::Result<()> {
+    for _ in 0..50 {
+        match system::delete_module(name) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                thread::sleep(Duration::from_millis(100));
+            }
+            result => return result,
+        }
+    }
+    system::delete_module(name)
+}
+
 /// Appends a line for each entry below `folder`: path, mode, and contents or target.
 fn list(folder: &Path, out: &mut Vec<u8>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
@@ -171,7 +185,7 @@ fn main() -> io::Result<()> {
     }
     guest.survey()?;
     while let Some(name) = guest.loaded.pop() {
-        guest.attempt("unload", &name, || system::delete_module(&name))?;
+        guest.attempt("unload", &name, || unload(&name))?;
     }
     guest.send("end", "*", b"")?;
     guest.host.flush()?;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The system calls that `std` lacks. This program is built by plain `rustc`, with no crates.
+//! The system calls that `std` lacks, for the corpus's guest program. It runs in user space and
+//! is built by plain `rustc`, with no crates.
 
 use std::ffi::{c_long, CStr, CString};
 use std::fs::File;
