@@ -2,7 +2,7 @@
 
 //! What lies at an address, for a module that is about to be given to the kernel.
 
-use super::claims::{clash, Claim, Marks, Sharing};
+use super::claims::{Claims, Marks, Sharing};
 use super::services::DEBUG_SITES;
 use super::{require, Checked, Flaw, Place, Record};
 use crate::link::buffer::Buffer;
@@ -35,7 +35,7 @@ pub struct Checker<'c> {
     string_ends: PerArea<usize>,
     /// Sorted by address.
     pub(super) imports: Buffer<Binding>,
-    claims: Buffer<Claim>,
+    claims: Claims,
     /// The code that the kernel patches, apart from that in `replaced`.
     patched: Marks,
     /// The code that the kernel may replace with other code of the module's.
@@ -72,15 +72,16 @@ impl<'c> Checker<'c> {
             })),
             string_ends: PerArea::default(),
             imports,
-            claims: Buffer::new(),
+            claims: Claims::default(),
             patched: Marks::new(code_size)?,
             replaced: Marks::new(code_size)?,
             budget: MAX_ALL_NAMES,
         };
         checker.debug_sites = checker.section(DEBUG_SITES);
         let this_module = checker.whole(layout.this_module);
-        let claim = Self::claim_of(this_module, "struct module", Sharing::Never);
-        checker.claims.push(claim)?;
+        checker
+            .claims
+            .add(this_module, "struct module", Sharing::Never)?;
         Ok(checker)
     }
 
@@ -207,15 +208,6 @@ impl<'c> Checker<'c> {
         range.is_ok_and(|range| !self.patched.are_clear(range, false))
     }
 
-    fn claim_of(record: Record<'_>, what: &'static str, sharing: Sharing) -> Claim {
-        Claim {
-            start: record.address,
-            end: record.end(),
-            what,
-            sharing,
-        }
-    }
-
     /// Records that the kernel uses `record` as `what`.
     pub(super) fn claim(
         &mut self,
@@ -223,20 +215,15 @@ impl<'c> Checker<'c> {
         what: &'static str,
         sharing: Sharing,
     ) -> Checked {
-        let claim = Self::claim_of(record, what, sharing);
-        let is_kept = record.bytes.is_empty()
-            || sharing != Sharing::Never && self.claims.last() == Some(&claim)
-            || self.claims.push(claim).is_ok();
+        let is_kept = self.claims.add(record, what, sharing).is_ok();
         let problem = "could not be checked for lack of memory";
         require!(is_kept, what, record.address, problem, OUT_OF_MEMORY);
         Ok(())
     }
 
     pub(super) fn check_claims(&mut self) -> Result {
-        sort_by_key(&mut self.claims, |claim| claim.start)?;
-        clash(&self.claims).map_or(Ok(()), |(one, other)| {
-            let place = self.place(other.start);
-            let (one, other) = (one.what, other.what);
+        self.claims.clash()?.map_or(Ok(()), |clash| {
+            let (place, [one, other]) = (self.place(clash.address), clash.purposes);
             Err(fault!(BAD_TABLE, "{place} is used as {one} and as {other}"))
         })
     }

@@ -3,8 +3,10 @@
 //! Who uses which bytes. The kernel writes to much of what the tables point to, so something that
 //! is sound when it is checked stays so only if nothing else lies in the same place.
 
+use super::Record;
 use crate::link::buffer::Buffer;
 use crate::link::fault::Result;
+use crate::link::sort::sort_by_key;
 use core::ops::Range;
 
 /// What other claims may overlap one.
@@ -18,17 +20,74 @@ pub(super) enum Sharing {
     Freely,
 }
 
-/// A use of some of the module's data.
+/// A use of some of the module's data. It is small because a large module has tens of thousands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Claim {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) what: &'static str,
-    pub(super) sharing: Sharing,
+struct Claim {
+    start: u64,
+    size: u32,
+    /// Its place in [`Claims::purposes`].
+    purpose: u16,
+    sharing: Sharing,
 }
 
-/// The first two of the `claims`, which are sorted by their starts, that exclude each other.
-pub(super) fn clash(claims: &[Claim]) -> Option<(Claim, Claim)> {
+impl Claim {
+    fn end(self) -> u64 {
+        self.start.saturating_add(self.size.into())
+    }
+}
+
+/// Two uses of the same bytes.
+pub(super) struct Clash {
+    pub(super) address: u64,
+    pub(super) purposes: [&'static str; 2],
+}
+
+/// The uses that have been seen so far.
+#[derive(Default)]
+pub(super) struct Claims {
+    all: Buffer<Claim>,
+    /// What the kernel uses something as. There are a few dozen.
+    purposes: Buffer<&'static str>,
+}
+
+impl Claims {
+    /// Records that the kernel uses `record` as `what`.
+    pub(super) fn add(
+        &mut self,
+        record: Record<'_>,
+        what: &'static str,
+        sharing: Sharing,
+    ) -> Result {
+        let known = self.purposes.iter().rposition(|&known| known == what);
+        let claim = Claim {
+            start: record.address,
+            // No area has 2 GiB.
+            size: record.bytes.len() as u32,
+            purpose: known.unwrap_or(self.purposes.len()) as u16,
+            sharing,
+        };
+        if known.is_none() {
+            self.purposes.push(what)?;
+        }
+        let is_repeat = sharing != Sharing::Never && self.all.last() == Some(&claim);
+        if claim.size == 0 || is_repeat {
+            return Ok(());
+        }
+        self.all.push(claim)
+    }
+
+    /// The first two uses that exclude each other.
+    pub(super) fn clash(&mut self) -> Result<Option<Clash>> {
+        sort_by_key(&mut self.all, |claim| claim.start)?;
+        let purpose = |claim: Claim| self.purposes.get(usize::from(claim.purpose)).copied();
+        Ok(first_clash(&self.all).map(|(one, other)| Clash {
+            address: other.start,
+            purposes: [one, other].map(|claim| purpose(claim).unwrap_or_default()),
+        }))
+    }
+}
+
+fn first_clash(claims: &[Claim]) -> Option<(Claim, Claim)> {
     let (&(mut furthest), rest) = claims.split_first()?;
     for &claim in rest {
         let may_overlap = match claim.sharing {
@@ -36,10 +95,10 @@ pub(super) fn clash(claims: &[Claim]) -> Option<(Claim, Claim)> {
             Sharing::Whole => claim == furthest,
             Sharing::Freely => furthest.sharing == Sharing::Freely,
         };
-        if claim.start < furthest.end && !may_overlap {
+        if claim.start < furthest.end() && !may_overlap {
             return Some((furthest, claim));
         }
-        if claim.end > furthest.end {
+        if claim.end() > furthest.end() {
             furthest = claim;
         }
     }
