@@ -26,6 +26,8 @@ BASE = 0xFFFFFFFFC1230000
 ONLY_THE_KERNEL_KNOWS = {
     *("untrusted-key", "bad-signature", "blacklisted", "modules-disabled", "already-loaded"),
     *("policy-refuses-stream", "out-of-memory", "bad-btf", "bad-parameter", "init-failed"),
+    # These hang on the caller, the request or the memory that is free.
+    *("seccomp", "bad-request", "module-area-full"),
 }
 
 
