@@ -7,11 +7,13 @@
 #   make lint    check format and style
 #   make clean   remove what was built; the cached Debian root stays
 #
-# KDIR= builds against your own kernel tree, into build/kdir/. KERNEL= picks another
-# kernel of the cached root. docs/testing.md has the rest.
+# ARCH=arm64 and SERIES= pick another of Debian's kernels, and KERNEL= any of the cached root.
+# KDIR= builds against your own kernel tree, into build/kdir/. docs/testing.md has the rest.
 
-KERNEL ?= debian
+KERNEL := $(or $(KERNEL),$(shell ARCH=$(ARCH) SERIES=$(SERIES) \
+	bash -c 'source scripts/common.sh; echo $$KERNEL'))
 export KERNEL KDIR
+is_debians := $(filter debian%,$(KERNEL))
 BUILD := build/$(if $(KDIR),kdir,$(KERNEL))
 
 .PHONY: module samples shell clean

@@ -3,11 +3,19 @@
 # Sourced by the scripts that run on the host.
 set -euo pipefail
 
-SERIES=${SERIES:-7.3}
-KERNEL=${KERNEL:-debian}
+USUAL_SERIES=7.3
 TOP=$(realpath "${BASH_SOURCE[0]%/*}/..")
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/rsloader
-ROOT=$CACHE/$SERIES
+ROOT=$CACHE/$USUAL_SERIES
+
+# SERIES and ARCH pick one of Debian's kernels, whose name then says all: debian[-SERIES][-ARCH].
+if [[ -z ${KERNEL:-} ]]; then
+	KERNEL=debian
+	[[ ${SERIES:-$USUAL_SERIES} == "$USUAL_SERIES" ]] || KERNEL+=-$SERIES
+	[[ ${ARCH:-x86} =~ ^x86(_64)?$ ]] || KERNEL+=-$ARCH
+fi
+# The guest's /usr, if the root's own is for another machine.
+[[ $KERNEL == *-arm64 ]] && USERLAND=/guests/arm64/usr || USERLAND=
 
 say() {
 	echo "bench: $*" >&2
@@ -43,7 +51,7 @@ lock() {
 }
 
 enter() {
-	as_root unshare --mount "$TOP/scripts/enter" "$ROOT" "$TOP" "${SHARE:-}" "$@"
+	as_root unshare --mount "$TOP/scripts/enter" "$ROOT" "$TOP" "${SHARE:-}" "$USERLAND" "$@"
 }
 
 # Runs a command in the root, as root, whether or not the set-up is complete.

@@ -29,17 +29,19 @@
 #include "kernel/module/internal.h"
 #include "generated_private.h"
 
+#ifdef CONFIG_ARM64
+#include "module/arch/arm64.h"
+#else
+#include "module/arch/x86_64.h"
+#endif
+
 #ifdef __BINDGEN__
 const unsigned int RSLOADER_LOAD_COMMAND = RSLOADER_IOC_LOAD;
 const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
 /* Fail, and leave the OOM killer alone, when a file asks for too much. */
 const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
-#ifdef FTRACE_MCOUNT_MAX_OFFSET
-const unsigned long RSLOADER_MCOUNT_MAX_OFFSET = FTRACE_MCOUNT_MAX_OFFSET;
-#endif
 #else
 /* A trampoline for each unexported function. See services/mod.rs. */
-#define SERVICE(name) DEFINE_STATIC_CALL_RET0(rsloader_##name, void(void))
 #include "generated_services.h"
 #endif
 
@@ -65,17 +67,14 @@ loff_t rsloader_regular_size(const struct file *file)
 	return S_ISREG(file_inode(file)->i_mode) ? i_size_read(file_inode(file)) : -1;
 }
 
-bool rsloader_enforces_ibt(void)
+void rsloader_aim(struct static_call_key *key, void *trampoline, void *function)
 {
-	return IS_ENABLED(CONFIG_X86_KERNEL_IBT) && cpu_feature_enabled(X86_FEATURE_IBT);
+	__static_call_update(key, trampoline, function);
 }
 
-bool rsloader_is_writable(unsigned long address)
+void rsloader_flush_icache(unsigned long start, unsigned long end)
 {
-	unsigned int level;
-	pte_t *entry = address >= PAGE_OFFSET ? lookup_address(address, &level) : NULL;
-
-	return entry && pte_present(*entry) && pte_write(*entry);
+	flush_icache_range(start, end);
 }
 
 unsigned int rsloader_online_cpus(void)

@@ -23,7 +23,6 @@ pub(crate) mod uapi;
 pub(crate) mod unpack;
 pub(crate) mod worker;
 
-use crate::link::arch::X86_64;
 use crate::link::fault::{Errno, Fault};
 use crate::link::target::{Abi, Config};
 use crate::link::{Running, Target};
@@ -69,18 +68,15 @@ impl Kernel {
     /// What the linker needs to know of it.
     pub(crate) fn target(&self) -> Target<'_> {
         Target {
-            arch: &X86_64,
+            arch: module::arch::LINKER,
             abi: &self.abi,
             config: Config {
                 modversions: cfg!(CONFIG_MODVERSIONS),
                 force_load: cfg!(CONFIG_MODULE_FORCE_LOAD),
                 allow_missing_namespaces: cfg!(CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS),
                 livepatch: cfg!(CONFIG_LIVEPATCH),
-                ftrace_nops: cfg!(CONFIG_FTRACE_MCOUNT_USE_OBJTOOL),
-                orc: cfg!(CONFIG_UNWINDER_ORC),
                 allocation_tags: self.keeps_tags_apart(),
-                // SAFETY: It only tests a feature of the CPU.
-                ibt: unsafe { bindings::rsloader_enforces_ibt() },
+                ..module::arch::config()
             },
             vermagic: self.vermagic,
             should_stop: caller::should_stop,

@@ -81,6 +81,7 @@ abi! {
 
     alt_instr as AlternativeAbi: Member {
         instr_offset, repl_offset, cpuid, flags, instrlen, replacementlen,
+        orig_offset, alt_offset, cpucap, orig_len, alt_len,
     }
     cpuinfo_x86 as CpuAbi: Member { x86_capability }
     jump_entry as JumpAbi: Member { code, target, key }

@@ -2,11 +2,12 @@
 
 //! The one writer of relocations. What each type computes is the architecture's data.
 
-use crate::link::arch::{Formula, Width};
+use crate::link::arch::{Formula, Instruction, Misfit, Veneers, Width};
+use crate::link::buffer::Buffer;
 use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
 use crate::link::elf::{Home, Section};
 use crate::link::fault::{ensure, fault, Fault, Report, Result};
-use crate::link::image::Span;
+use crate::link::image::{PerArea, Span};
 use crate::link::text::written;
 use crate::link::{Area, Image, Layout, Object, Target};
 use core::fmt::Display;
@@ -25,6 +26,28 @@ struct Table<'o, 'a> {
     is_livepatch: bool,
 }
 
+/// The veneers that have been made so far. [`Veneers`] describes the members.
+#[derive(Default)]
+struct Detours {
+    rooms: PerArea<Option<Span>>,
+    used: PerArea<usize>,
+    latest: Buffer<u32>,
+}
+
+impl Detours {
+    fn new(object: &Object<'_>, layout: &Layout<'_>) -> Result<Self> {
+        let mut detours = Self::default();
+        for area in Area::ALL {
+            let name = object.target.arch.veneer_section(area);
+            detours.rooms[area] = name.and_then(|name| layout.span(name));
+        }
+        if detours.rooms.0.iter().any(Option::is_some) {
+            detours.latest = Buffer::filled(0, object.symbols.entries.len())?;
+        }
+        Ok(detours)
+    }
+}
+
 /// Relocates every section, given the address of each symbol. A section's first fault is reported.
 pub(crate) fn relocate(
     object: &Object<'_>,
@@ -33,8 +56,9 @@ pub(crate) fn relocate(
     image: &mut Image<'_>,
     report: &mut Report,
 ) -> Result {
+    let mut detours = Detours::new(object, layout)?;
     for table in tables(object, layout) {
-        let applied = table.and_then(|table| table.apply(addresses, image));
+        let applied = table.and_then(|table| table.apply(addresses, image, &mut detours));
         // Describing a fault takes a search of the symbols.
         if report.record(applied).is_none() && report.is_full() {
             break;
@@ -144,15 +168,27 @@ impl Table<'_, '_> {
         Ok(())
     }
 
-    fn apply(&self, addresses: &[u64], image: &mut Image<'_>) -> Result {
+    fn apply(&self, addresses: &[u64], image: &mut Image<'_>, detours: &mut Detours) -> Result {
         if self.is_livepatch {
             return self.survey();
         }
         let base = image.address(self.span);
-        let bytes = image.bytes_mut(self.span)?;
+        let room = detours.rooms[self.span.area];
+        let address = room.map_or(0, |room| image.address(room));
+        let (bytes, room) = match room.and_then(|room| image.pair_mut(self.span, room)) {
+            Some(both) => both,
+            None => (image.bytes_mut(self.span)?, Default::default()),
+        };
+        let mut veneers = Veneers {
+            config: &self.object.target.config,
+            address,
+            bytes: room,
+            used: &mut detours.used[self.span.area],
+            latest: &mut detours.latest,
+        };
         for batch in self.entries.chunks(Target::STRIDE) {
             for rela in batch {
-                self.apply_one(rela, addresses, base, bytes)?;
+                self.apply_one(rela, addresses, base, bytes, &mut veneers)?;
             }
             self.object.target.pace(batch.len() - 1)?;
         }
@@ -160,7 +196,14 @@ impl Table<'_, '_> {
     }
 
     #[inline(always)]
-    fn apply_one(&self, rela: &Rela, addresses: &[u64], base: u64, bytes: &mut [u8]) -> Result {
+    fn apply_one(
+        &self,
+        rela: &Rela,
+        addresses: &[u64],
+        base: u64,
+        bytes: &mut [u8],
+        veneers: &mut Veneers<'_>,
+    ) -> Result {
         let Formula { width, is_relative } = self.formula(rela)?;
         let offset = rela.r_offset.get();
         let mut value = match addresses.get(index(rela.r_sym.get())) {
@@ -172,12 +215,38 @@ impl Table<'_, '_> {
             value = value.wrapping_sub(base.wrapping_add(offset));
         }
         let field = bytes.get_mut(index(offset)..).unwrap_or_default();
-        let narrow = match width {
-            Width::Signed32 => i32::try_from(value as i64).map(i32::to_le_bytes),
-            Width::Unsigned32 => u32::try_from(value).map(u32::to_le_bytes),
-            _ => return self.store(rela, field, value.to_le_bytes()),
-        };
-        self.store(rela, field, narrow.map_err(|_| self.overflow(rela))?)
+        let overflow = |_| self.overflow(rela, width);
+        match width {
+            Width::Signed32 => {
+                let value = i32::try_from(value as i64).map_err(overflow)?;
+                self.store(rela, field, value.to_le_bytes())
+            }
+            Width::Unsigned32 => {
+                let value = u32::try_from(value).map_err(overflow)?;
+                self.store(rela, field, value.to_le_bytes())
+            }
+            Width::Signed16 => {
+                let value = i16::try_from(value as i64).map_err(overflow)?;
+                self.store(rela, field, value.to_le_bytes())
+            }
+            Width::Unsigned16 => {
+                let value = u16::try_from(value).map_err(overflow)?;
+                self.store(rela, field, value.to_le_bytes())
+            }
+            Width::Instruction => {
+                let field = field.first_chunk_mut().ok_or_else(|| self.outside(rela))?;
+                let instruction = Instruction {
+                    rela,
+                    word: u32::from_le_bytes(*field),
+                    place: base.wrapping_add(offset),
+                    target: value,
+                };
+                let word = self.object.target.arch.encode(&instruction, veneers);
+                *field = word.map_err(|why| self.misfit(rela, why))?.to_le_bytes();
+                Ok(())
+            }
+            Width::Full64 | Width::None => self.store(rela, field, value.to_le_bytes()),
+        }
     }
 
     #[inline(always)]
@@ -219,9 +288,22 @@ impl Table<'_, '_> {
     }
 
     #[cold]
-    fn overflow(&self, rela: &Rela) -> Fault {
+    fn overflow(&self, rela: &Rela, width: Width) -> Fault {
+        let (rela, bits) = (self.describe(rela), 8 * width.bytes());
+        fault!(RELOCATION_OVERFLOW, "{rela} does not fit its {bits} bits")
+    }
+
+    #[cold]
+    fn misfit(&self, rela: &Rela, why: Misfit) -> Fault {
         let rela = self.describe(rela);
-        fault!(RELOCATION_OVERFLOW, "{rela} does not fit its 32 bits")
+        match why {
+            Misfit::OutOfRange => {
+                fault!(RELOCATION_OVERFLOW, "{rela} does not fit its instruction")
+            }
+            Misfit::Misaligned => {
+                fault!(BAD_RELOCATION, "{rela} is not aligned for its instruction")
+            }
+        }
     }
 
     #[cold]

@@ -26,6 +26,12 @@ pub struct Config {
     pub ibt: bool,
     /// `CONFIG_FTRACE_MCOUNT_USE_OBJTOOL`: ftrace expects its sites to be NOPs already.
     pub ftrace_nops: bool,
+    /// `CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS`: ftrace keeps a pointer in front of each function.
+    pub ftrace_call_ops: bool,
+    /// `CONFIG_ARM64_ERRATUM_843419`, on a CPU that has it.
+    pub adrp_erratum: bool,
+    /// `ARM64_NCAPS`: the number of capabilities that an alternative can depend on.
+    pub cpu_capabilities: usize,
 }
 
 /// The kernel that a module is linked for.

@@ -22,7 +22,7 @@ impl Options {
     }
 
     /// Where the boot or the CPU has a say, it is the stricter case.
-    pub fn for_linker(&self) -> Config {
+    pub fn for_linker(&self, cpu_capabilities: usize) -> Config {
         Config {
             modversions: self.has("MODVERSIONS"),
             force_load: self.has("MODULE_FORCE_LOAD"),
@@ -32,6 +32,9 @@ impl Options {
             allocation_tags: self.has("MEM_ALLOC_PROFILING"),
             ibt: self.has("X86_KERNEL_IBT"),
             ftrace_nops: self.has("FTRACE_MCOUNT_USE_OBJTOOL"),
+            ftrace_call_ops: self.has("DYNAMIC_FTRACE_WITH_CALL_OPS"),
+            adrp_erratum: self.has("ARM64_ERRATUM_843419"),
+            cpu_capabilities,
         }
     }
 
@@ -67,6 +70,12 @@ impl Options {
 /// The string that a generated header of one `#define` holds.
 pub fn defined_string(header: &str) -> Option<String> {
     header.split('"').nth(1).map(str::to_owned)
+}
+
+/// The number that `header` defines `name` as.
+pub fn defined_number(header: &str, name: &str) -> Option<usize> {
+    let mut words = header.split_whitespace().skip_while(|&word| word != name);
+    words.nth(1)?.parse().ok()
 }
 
 #[cfg(test)]

@@ -2,13 +2,19 @@
 
 //! What the running kernel would say about its architecture.
 
-use super::config::Options;
-use anyhow::{bail, Context, Result};
-use rsloader_link::arch::{self, Arch};
+use super::config::{defined_number, Options};
+use anyhow::{bail, ensure, Context, Result};
+use rsloader_link::arch::{Arch, Arm64, X86_64};
 use std::ops::Range;
 
-const EM_X86_64: u16 = 62;
-const EM_AARCH64: u16 = 183;
+const CAPABILITIES: &str = "arch/arm64/include/generated/asm/cpucap-defs.h";
+/// With these, an arm64 module has what the linker does not check.
+const NOT_ON_ARM64: [&str; 4] = [
+    "CPU_BIG_ENDIAN",
+    "CFI",
+    "ARM64_BTI_KERNEL",
+    "UNWIND_PATCH_PAC_INTO_SCS",
+];
 
 /// An architecture, as one kernel is configured for it.
 pub struct Machine {
@@ -17,29 +23,38 @@ pub struct Machine {
     pub vermagic: &'static str,
     /// `MODULES_VADDR..MODULES_END`.
     pub module_area: Range<u64>,
+    /// As in the linker's `Config`.
+    pub cpu_capabilities: usize,
 }
 
 impl Machine {
-    pub fn of(options: &Options) -> Result<Self> {
-        let (machine, vermagic, module_area) = if options.has("X86_64") {
+    /// That of the kernel with these `options`, whose other files `read` gives.
+    pub fn of(options: &Options, read: impl Fn(&str) -> Result<String>) -> Result<Self> {
+        if options.has("X86_64") {
             let start = match options.has("RANDOMIZE_BASE") {
                 true => 0xffff_ffff_c000_0000,
                 false => 0xffff_ffff_a000_0000,
             };
-            (EM_X86_64, "", start..0xffff_ffff_ff00_0000)
-        } else if options.has("ARM64") {
-            (
-                EM_AARCH64,
-                "aarch64",
-                0xffff_8000_0000_0000..0xffff_8000_8000_0000,
-            )
-        } else {
-            bail!("its .config is for an architecture that rsloader does not know");
-        };
+            return Ok(Self {
+                arch: &X86_64,
+                vermagic: "",
+                module_area: start..0xffff_ffff_ff00_0000,
+                cpu_capabilities: 0,
+            });
+        }
+        ensure!(
+            options.has("ARM64"),
+            "its .config is for an architecture that rsloader does not know"
+        );
+        if let Some(option) = NOT_ON_ARM64.into_iter().find(|option| options.has(option)) {
+            bail!("rsloader cannot link for an arm64 kernel with CONFIG_{option}");
+        }
         Ok(Self {
-            arch: arch::by_machine(machine).context("rsloader cannot link for its architecture")?,
-            vermagic,
-            module_area,
+            arch: &Arm64,
+            vermagic: "aarch64",
+            module_area: 0xffff_8000_0000_0000..0xffff_8000_8000_0000,
+            cpu_capabilities: defined_number(&read(CAPABILITIES)?, "ARM64_NCAPS")
+                .with_context(|| format!("{CAPABILITIES} does not define ARM64_NCAPS"))?,
         })
     }
 }

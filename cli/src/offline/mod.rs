@@ -90,7 +90,7 @@ impl Kernel {
             true => config::defined_string(&read("include/generated/randstruct_hash.h")?),
             false => None,
         };
-        let machine = Machine::of(&options)?;
+        let machine = Machine::of(&options, read)?;
         // It is read once in the life of the process.
         let btf = Btf::parse(read_btf(btf, &tree, &release)?.leak()).map_err(facts)?;
         Ok(Self {
@@ -98,7 +98,7 @@ impl Kernel {
             addresses: Addresses::new(tree.join("System.map")),
             installed: is_installed.then(|| folder.to_owned()),
             abi: Abi::from_btf(&btf).map_err(facts)?,
-            config: options.for_linker(),
+            config: options.for_linker(machine.cpu_capabilities),
             checks_signatures: options.has("MODULE_SIG"),
             vermagic: options.vermagic(&release, machine.vermagic, seed.as_deref()),
             exports: Table::parse(&read("Module.symvers")?, options.has("MODVERSIONS"))?,

@@ -7,7 +7,7 @@ use super::{arch, set_state, step, Listed};
 use crate::kernel::{bindings, services};
 use crate::link::fault::{Report, Result};
 use crate::link::imports::check_unique;
-use crate::link::Linked;
+use crate::link::{Area, Linked};
 
 /// # Invariants
 ///
@@ -17,7 +17,7 @@ pub(crate) struct Patched<'k> {
 }
 
 impl<'k> Patched<'k> {
-    /// Has the kernel patch the module's code for this CPU.
+    /// Has the kernel patch the module's code for this CPU, and has every CPU see the result.
     pub(crate) fn new(listed: Listed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
         let mut sections = SectionTable::of(linked, arch::PATCH_SECTIONS)?;
         let (info, module) = (sections.info(), listed.as_ptr());
@@ -30,6 +30,13 @@ impl<'k> Patched<'k> {
         unsafe {
             services::ftrace_module_init(module)
         };
+        for area in Area::ALL.into_iter().filter(|area| area.is_text()) {
+            let (start, size) = (linked.bases[area] as usize, linked.layout.sizes[area]);
+            if size > 0 {
+                // SAFETY: The range is the module's, and so is mapped.
+                unsafe { bindings::rsloader_flush_icache(start, start + size) };
+            }
+        }
         Ok(Self { listed })
     }
 }

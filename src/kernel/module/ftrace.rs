@@ -7,7 +7,7 @@
 //! gives the same answers, and as long as no tracer wants one of the functions, the answers are
 //! all that there is to do.
 
-use super::{stand_in, Formed};
+use super::{arch, stand_in, Formed};
 use crate::kernel::lock::Held;
 use crate::kernel::{bindings, services, slice};
 use crate::link::buffer::Buffer;
@@ -54,6 +54,10 @@ impl Code {
             };
             base..base + size
         });
+        if arch::FTRACE_MAX_OFFSET.is_none() {
+            let symbols = Buffer::new();
+            return Ok(Self { regions, symbols });
+        }
         // SAFETY: Likewise.
         let entries: &[bindings::elf64_sym] =
             unsafe { slice(table.symtab, table.num_symtab as usize) };
@@ -79,6 +83,9 @@ impl Code {
 
     /// Whether `site` is at the start of a function. One of a weak function that lost is not.
     fn starts_function(&self, site: usize) -> bool {
+        let Some(max_offset) = arch::FTRACE_MAX_OFFSET else {
+            return true;
+        };
         let before = self
             .symbols
             .partition_point(|&symbol| symbol <= site)
@@ -86,7 +93,7 @@ impl Code {
         before
             .and_then(|before| self.symbols.get(before))
             .is_some_and(|symbol| {
-                site - symbol <= bindings::RSLOADER_MCOUNT_MAX_OFFSET
+                site - symbol <= max_offset
                     && self
                         .regions
                         .iter()

@@ -18,7 +18,7 @@
 //! [`Published::start`] runs init and, if that succeeds, leaves everything to the kernel.
 
 mod announced;
-mod arch;
+pub(super) mod arch;
 mod describe;
 mod formed;
 #[cfg(CONFIG_DYNAMIC_FTRACE)]

@@ -166,7 +166,7 @@ impl Function {
     fn aim_at(&self, address: usize) {
         // SAFETY: helpers.c defines the key and the trampoline as one static call, and the callers
         // in this file pass the address of the function that the table declares for it.
-        unsafe { bindings::__static_call_update(self.key, self.trampoline, address as *mut _) };
+        unsafe { bindings::rsloader_aim(self.key, self.trampoline, address as *mut _) };
     }
 }
 

@@ -2,25 +2,35 @@
 
 //! What differs between architectures.
 
+mod arm64;
+mod code;
 mod x86_64;
 
+pub use arm64::Arm64;
+pub use code::{Encoded, Instruction, Misfit, Plan, Room, Veneers};
 pub use x86_64::X86_64;
 
 use crate::link::fault::Result;
 use crate::link::tables::{Checked, Checker, Table};
-use crate::link::{Image, Layout, Target};
+use crate::link::{Area, Image, Layout, Object, Target};
 
 /// The values that a relocation's field can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
     /// There is no field.
     None,
+    /// Two bytes, without a sign.
+    Unsigned16,
+    /// Two bytes, with a sign.
+    Signed16,
     /// Four bytes, which the CPU extends with zeroes.
     Unsigned32,
     /// Four bytes, which the CPU extends with their sign.
     Signed32,
     /// Eight bytes.
     Full64,
+    /// Some bits of an instruction of four bytes, which [`Arch::encode`] knows.
+    Instruction,
 }
 
 impl Width {
@@ -29,7 +39,8 @@ impl Width {
     pub fn bytes(self) -> usize {
         match self {
             Self::None => 0,
-            Self::Unsigned32 | Self::Signed32 => 4,
+            Self::Unsigned16 | Self::Signed16 => 2,
+            Self::Unsigned32 | Self::Signed32 | Self::Instruction => 4,
             Self::Full64 => 8,
         }
     }
@@ -58,6 +69,21 @@ pub trait Arch: Sync {
     /// The psABI's name for a type of relocation.
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;
 
+    /// What the layout of `object` has to provide for.
+    fn plan(&self, _object: &Object<'_>) -> Result<Plan> {
+        Ok(Plan::default())
+    }
+
+    /// The name of the [`Room`] that holds the veneers of `area`.
+    fn veneer_section(&self, _area: Area) -> Option<&'static [u8]> {
+        None
+    }
+
+    /// The relocated form of an instruction whose formula has [`Width::Instruction`].
+    fn encode(&self, _: &Instruction<'_>, _veneers: &mut Veneers<'_>) -> Encoded {
+        Err(Misfit::OutOfRange)
+    }
+
     /// Whether an assembler leaves this undefined symbol in objects that do not use it.
     fn is_stray_import(&self, name: &[u8]) -> bool;
 
@@ -76,15 +102,17 @@ pub trait Arch: Sync {
     /// Checks and claims a static call's `site`.
     fn check_call_site(&self, checker: &mut Checker<'_>, site: u64, is_tail: bool) -> Checked;
 
-    /// Whether `code` begins with a static call's trampoline.
-    fn is_trampoline(&self, code: &[u8]) -> bool;
+    /// Checks that a static call's trampoline is at `address`.
+    fn check_trampoline(&self, checker: &Checker<'_>, address: u64) -> Checked;
 
     /// Does what the linker does for this machine alone, once all tables are checked.
-    fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result;
+    fn finish(&self, _target: &Target<'_>, _layout: &Layout<'_>, _image: &mut Image<'_>) -> Result {
+        Ok(())
+    }
 }
 
 /// The architecture with this `e_machine`.
 pub fn by_machine(machine: u16) -> Option<&'static dyn Arch> {
-    let all: [&'static dyn Arch; 1] = [&X86_64];
+    let all: [&'static dyn Arch; 2] = [&X86_64, &Arm64];
     all.into_iter().find(|arch| arch.machine() == machine)
 }

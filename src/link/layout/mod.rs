@@ -6,6 +6,7 @@ mod rules;
 
 pub use rules::{PERCPU_SECTION, TAGS_SECTION};
 
+use crate::link::arch::{Plan, Room};
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
 use crate::link::elf::format::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
@@ -102,8 +103,10 @@ impl<'a> Layout<'a> {
     /// Lays out `object`.
     pub fn new(object: &Object<'a>, report: &mut Report) -> Result<Self> {
         let inputs = inputs(object)?;
-        let mut outputs = join(object, &inputs)?;
+        let plan = object.target.arch.plan(object)?;
+        let mut outputs = join(object, &inputs, &plan)?;
         add_missing(object, &mut outputs)?;
+        add_rooms(&plan, &mut outputs)?;
 
         let mut cursors = Cursors::default();
         let mut spans = Buffer::filled(None, object.elf.section_count())?;
@@ -122,7 +125,10 @@ impl<'a> Layout<'a> {
             output.align = output.align.max(if is_struct { MODULE_ALIGN } else { 1 });
             output.span = cursors.take(area, output.span.size, output.align, output.name)?;
             for section in sections(object, &inputs, output) {
-                let (size, align) = (index(section.header.sh_size.get()), alignment(section)?);
+                let (size, align) = (
+                    index(section.header.sh_size.get()),
+                    alignment(section, &plan)?,
+                );
                 let span = cursors.take(area, size, align, output.name)?;
                 output.span.size = span.range().end - output.span.offset;
                 if let Some(slot) = spans.get_mut(section.index) {
@@ -190,14 +196,15 @@ fn sections<'a, 's>(
         .filter_map(|input| object.elf.section(input.index))
 }
 
-fn alignment(section: Section<'_>) -> Result<usize> {
+fn alignment(section: Section<'_>, plan: &Plan) -> Result<usize> {
     let align = index(section.header.sh_addralign.get()).max(1);
     ensure!(
         align.is_power_of_two(),
         BAD_SECTION,
         "section {section} is aligned to {align}, which is no power of two"
     );
-    Ok(align)
+    let least = plan.alignments.get(section.index);
+    Ok(least.map_or(align, |&least| align.max(least.into())))
 }
 
 fn inputs<'a>(object: &Object<'a>) -> Result<Buffer<Input<'a>>> {
@@ -225,7 +232,7 @@ fn inputs<'a>(object: &Object<'a>) -> Result<Buffer<Input<'a>>> {
 }
 
 /// One output for each name, with no size yet.
-fn join<'a>(object: &Object<'a>, inputs: &[Input<'a>]) -> Result<Buffer<Output<'a>>> {
+fn join<'a>(object: &Object<'a>, inputs: &[Input<'a>], plan: &Plan) -> Result<Buffer<Output<'a>>> {
     let mut ranges = Buffer::with_capacity(inputs.len())?;
     let mut start = 0;
     for group in inputs.chunk_by(|one, other| one.output == other.output) {
@@ -246,7 +253,7 @@ fn join<'a>(object: &Object<'a>, inputs: &[Input<'a>]) -> Result<Buffer<Output<'
                 output.kind = kind;
             }
             output.flags |= section.header.sh_flags.get();
-            output.align = output.align.max(alignment(section)?);
+            output.align = output.align.max(alignment(section, plan)?);
         }
         outputs.push(output)?;
     }
@@ -281,6 +288,18 @@ fn add_missing<'a>(object: &Object<'a>, outputs: &mut Buffer<Output<'a>>) -> Res
         );
         if size > 0 {
             outputs.push(Output::new(name, SHT_PROGBITS, flags, align, size))?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the machine's own sections. Where the file has a placeholder for one, it takes that place.
+fn add_rooms(plan: &Plan, outputs: &mut Buffer<Output<'_>>) -> Result {
+    for &Room { name, align, size } in plan.rooms.iter() {
+        let room = Output::new(name, SHT_NOBITS, SHF_EXECINSTR, align, size);
+        match outputs.iter_mut().find(|output| output.name == name) {
+            Some(placeholder) => *placeholder = room,
+            None => outputs.push(room)?,
         }
     }
     Ok(())

@@ -19,7 +19,7 @@ const LINKED: u64 = 2;
 const TAIL: u64 = 1;
 const KEY: &str = "the static key";
 
-pub(super) fn trace_sites<'c>(
+pub(crate) fn trace_sites<'c>(
     checker: &mut Checker<'c>,
     table: Record<'c>,
     size: usize,

@@ -19,6 +19,7 @@ pub use checker::{Checker, SITE};
 pub use flaw::{Checked, Flaw};
 pub use members::Record;
 
+pub(crate) use code::trace_sites;
 pub(crate) use flaw::require;
 
 use crate::link::buffer::Buffer;
@@ -92,7 +93,7 @@ macro_rules! tables {
 pub(crate) use tables;
 
 /// The size of an address.
-const POINTER: usize = size_of::<u64>();
+pub(crate) const POINTER: usize = size_of::<u64>();
 /// The size of an address that is relative to its own place.
 pub(crate) const OFFSET: usize = size_of::<i32>();
 
@@ -102,7 +103,6 @@ fn leading_to(size: usize, entry: usize) -> usize {
 }
 
 static TABLES: &[Table] = tables! {
-    b"__mcount_loc", Readable, |_| POINTER, all code::trace_sites;
     b"__jump_table", WritableAtFirst, |abi| abi.jump_entry.size, all code::jump_labels;
     b".static_call_sites", WritableAtFirst, |abi| abi.static_call_site.size, each code::static_call;
     b"__ex_table", Readable, |abi| abi.exception_table_entry.size, each code::exception;

@@ -33,9 +33,8 @@ fn tracepoint(checker: &mut Checker<'_>, address: u64) -> Checked {
     if let key @ 1.. = point.at(abi.static_call_key).pointer() {
         call_key(checker, key)?;
         let address = point.at(abi.static_call_tramp).pointer();
-        let code = checker.code("its trampoline", address)?;
-        let is_trampoline = checker.object.target.arch.is_trampoline(code);
-        require!(is_trampoline, "its trampoline", address, "is other code");
+        let arch = checker.object.target.arch;
+        arch.check_trampoline(checker, address)?;
     }
     if let ext @ 1.. = point.at(abi.ext).pointer() {
         let abi = checker.abi.tracepoint_ext;

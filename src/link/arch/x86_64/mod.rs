@@ -99,8 +99,8 @@ impl Arch for X86_64 {
         sites::static_call(checker, site, is_tail)
     }
 
-    fn is_trampoline(&self, code: &[u8]) -> bool {
-        sites::is_trampoline(code)
+    fn check_trampoline(&self, checker: &Checker<'_>, address: u64) -> Checked {
+        sites::trampoline(checker, address)
     }
 
     fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {

@@ -3,7 +3,8 @@
 //! The instructions that the kernel's patchers insist on finding.
 
 use super::alternatives;
-use crate::link::tables::{require, tables, Checked, Checker, Flaw, Record, Table, OFFSET, SITE};
+use crate::link::tables::{require, tables, trace_sites, Checked, Checker, Flaw, Record, Table};
+use crate::link::tables::{OFFSET, POINTER, SITE};
 use crate::link::Area;
 
 pub(super) const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
@@ -29,6 +30,7 @@ pub(super) static TABLES: &[Table] = tables! {
     b".call_sites", Readable, |_| OFFSET, all calls;
     b".ibt_endbr_seal", Readable, |_| OFFSET, each seal;
     b".orc_unwind_ip", Readable, |_| OFFSET, each unwind_address;
+    b"__mcount_loc", Readable, |_| POINTER, all trace_sites;
 };
 
 /// Where the 32-bit distance that `bytes` begin with leads, from an instruction that ends at `end`.
@@ -187,6 +189,13 @@ pub(super) fn static_call(checker: &mut Checker<'_>, site: u64, is_tail: bool) -
     checker.patch(site, len)
 }
 
-pub(super) fn is_trampoline(code: &[u8]) -> bool {
+pub(super) fn trampoline(checker: &Checker<'_>, address: u64) -> Checked {
+    const WHAT: &str = "its trampoline";
+    let code = checker.code(WHAT, address)?;
+    require!(is_trampoline(code), WHAT, address, "is other code");
+    Ok(())
+}
+
+fn is_trampoline(code: &[u8]) -> bool {
     matches!(code, [JUMP | RETURN, _, _, _, _, rest @ ..] if rest.starts_with(TRAMPOLINE_MARK))
 }

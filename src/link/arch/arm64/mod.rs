@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! arm64, as "ELF for the Arm 64-bit Architecture" defines it.
+
+mod alternatives;
+mod instruction;
+mod relocations;
+mod room;
+mod sites;
+mod veneers;
+
+use super::{Arch, Encoded, Formula, Instruction, Plan, Veneers};
+use crate::link::fault::Result;
+use crate::link::tables::{Checked, Checker, Table};
+use crate::link::{Area, Object};
+
+/// The arm64 architecture, little-endian.
+pub struct Arm64;
+
+const EM_AARCH64: u16 = 183;
+
+impl Arm64 {
+    /// The sections of the veneers for the module's text, and for its init text.
+    pub const VENEERS: [&'static [u8]; 2] = [b".plt", b".init.plt"];
+    /// The sections in which the kernel puts a veneer that leads to ftrace, in the same order.
+    pub const TRAMPOLINES: [&'static [u8]; 2] =
+        [b".text.ftrace_trampoline", b".init.text.ftrace_trampoline"];
+    /// The size of a veneer.
+    pub const VENEER_SIZE: usize = size_of::<veneers::Veneer>();
+    /// The section that lists the NOPs which ftrace turns into calls.
+    pub const TRACE_SITES: &'static [u8] = b"__patchable_function_entries";
+}
+
+impl Arch for Arm64 {
+    fn name(&self) -> &'static str {
+        "arm64"
+    }
+
+    fn machine(&self) -> u16 {
+        EM_AARCH64
+    }
+
+    fn formulas(&self) -> &'static [Option<Formula>] {
+        &relocations::FORMULAS
+    }
+
+    fn relocation_name(&self, kind: u32) -> Option<&'static str> {
+        relocations::name(kind)
+    }
+
+    fn plan(&self, object: &Object<'_>) -> Result<Plan> {
+        room::plan(object)
+    }
+
+    fn veneer_section(&self, area: Area) -> Option<&'static [u8]> {
+        let [text, init] = Self::VENEERS;
+        area.is_text()
+            .then_some(if area.is_init() { init } else { text })
+    }
+
+    fn encode(&self, instruction: &Instruction<'_>, veneers: &mut Veneers<'_>) -> Encoded {
+        relocations::encode(instruction, veneers)
+    }
+
+    fn is_stray_import(&self, _name: &[u8]) -> bool {
+        false
+    }
+
+    fn tables(&self) -> &'static [Table] {
+        sites::TABLES
+    }
+
+    /// rsloader is not built for kernels that enforce BTI.
+    fn is_landing_pad(&self, _code: &[u8]) -> bool {
+        true
+    }
+
+    fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked {
+        sites::trace(checker, site)
+    }
+
+    fn check_jump_site(&self, checker: &mut Checker<'_>, site: u64, target: u64) -> Checked<bool> {
+        sites::jump_label(checker, site, target)
+    }
+
+    /// Without CFI a static call goes through its key, and the kernel patches no code for it.
+    fn check_call_site(&self, _checker: &mut Checker<'_>, _site: u64, _is_tail: bool) -> Checked {
+        Ok(())
+    }
+
+    /// Likewise.
+    fn check_trampoline(&self, _checker: &Checker<'_>, _address: u64) -> Checked {
+        Ok(())
+    }
+}
