@@ -14,6 +14,8 @@ KERNEL := $(or $(KERNEL),$(shell ARCH=$(ARCH) SERIES=$(SERIES) \
 	bash -c 'source scripts/common.sh; echo $$KERNEL'))
 export KERNEL KDIR
 is_debians := $(filter debian%,$(KERNEL))
+# The Rust target of programs for the guest, unless that is this machine.
+guest_target := $(if $(filter %-arm64,$(KERNEL)),aarch64-unknown-linux-gnu)
 BUILD := build/$(if $(KDIR),kdir,$(KERNEL))
 
 .PHONY: module samples shell clean

@@ -10,8 +10,10 @@ readonly GUEST=/guests/arm64 STATE=/tmp/apt
 readonly CROSS_TOOLS=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm)
 readonly GUEST_PACKAGES=(
 	bash dash coreutils diffutils findutils grep sed gzip util-linux mount procps
-	busybox-static kmod xz-utils zstd python3 iproute2 libcap2-bin xfsprogs
+	busybox-static kmod xz-utils zstd python3 libgcc-s1 iproute2 libcap2-bin xfsprogs
 )
+# What is linked into programs that are built for the guest. Their dependencies are not needed.
+readonly GUEST_LIBRARIES=(libstd-rust-dev liblzma-dev libzstd-dev)
 
 # An apt that knows arm64 alone, and thinks that nothing is installed.
 foreign_apt() {
@@ -27,6 +29,10 @@ can_install() {
 	foreign_apt download --print-uris "$@"
 }
 
+download() {
+	(cd $STATE/archives && foreign_apt download "$@")
+}
+
 # Unpacks the packages that have been downloaded into the folder $1.
 unpack_into() {
 	mkdir -p "$1"
@@ -37,7 +43,9 @@ unpack_into() {
 
 install_guest() {
 	foreign_apt install -y --download-only "${GUEST_PACKAGES[@]}"
+	download "${GUEST_LIBRARIES[@]}"
 	unpack_into $GUEST
+	ln -sfT {$GUEST,}/usr/lib/rustlib/aarch64-unknown-linux-gnu
 	mkdir -p $GUEST/usr/{lib/modules,src}
 	# Bytecode is the same on every machine, and slow to make under emulation.
 	python3 -m compileall -q -s $GUEST -p / $GUEST/usr/lib/python3*
@@ -45,7 +53,7 @@ install_guest() {
 
 install_kernel() {
 	apt-get install -y -qq "${CROSS_TOOLS[@]}" &
-	(cd $STATE/archives && foreign_apt download "$@")
+	download "$@"
 	unpack_into /
 	install_guest
 	wait $!

@@ -9,21 +9,28 @@ KMOD_NAMES := insmod modprobe rmmod lsmod
 
 .PHONY: cli test-command bench-command
 
+# Builds it for the Rust target $2, or else for the root, into the folder $1.
+define build_command
+@scripts/cargo build --quiet --release --locked --package rsloader $(if $2,--target $2)
+@install -DC build/cargo/$2/release/rsloader $1/rsloader
+@mkdir -p $1/kmod
+@$(foreach name,$(KMOD_NAMES),ln -sf ../rsloader $1/kmod/$(name);)
+endef
+
+# An arm64 guest sees build/bin-arm64 as build/bin.
 cli:
-	@scripts/cargo build --quiet --release --locked --package rsloader
-	@install -DC build/cargo/release/rsloader build/bin/rsloader
-	@mkdir -p build/bin/kmod
-	@$(foreach name,$(KMOD_NAMES),ln -sf ../rsloader build/bin/kmod/$(name);)
+	$(call build_command,build/bin)
+	$(if $(guest_target),$(call build_command,build/bin-arm64,$(guest_target)))
 
 guest-inputs: cli
 
 # After the guest tests, whose refusals it checks again.
-TEST_TARGETS += $(if $(filter debian,$(KERNEL)),test-command)
+TEST_TARGETS += $(if $(is_debians),test-command)
 
 test-command: guest-inputs
-	@scripts/in-root KERNEL=debian SEED=$(SEED) python3 -B tests/command
+	@scripts/in-root KERNEL=$(KERNEL) SEED=$(SEED) python3 -B tests/command
 
-benchmark_command = KERNEL=debian SEED=$(SEED) ROUNDS=$(ROUNDS) PYTHONPATH=/src/tests/guest \
+benchmark_command = KERNEL=$(KERNEL) SEED=$(SEED) ROUNDS=$(ROUNDS) PYTHONPATH=/src/tests/guest \
 		    python3 -B tests/command/benchmark.py
 
 bench-command: module cli

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Another file adds a suite with TEST_TARGETS +=, or a prerequisite to guest-inputs.
 
-.PHONY: test test-host test-guest guest-inputs payloads clang-payload demo lint
+.PHONY: test test-host test-guest smoke guest-inputs payloads clang-payload demo lint
 
 # For a build whose warnings are expected.
 quietly = output=$$($1 2>&1) || { echo "$$output" >&2; exit 1; }
@@ -19,6 +19,13 @@ test-host:
 test-guest: guest-inputs
 	@set -f; scripts/guest-tests $(TESTS)
 
+# A few tests of each kind, in one boot.
+SMOKE_TESTS := samples. module.tables_work.ko module.tables_work.o module.weak_imports.o \
+	module.debians_dummy tracing.cached_filter field.got init.failed_init arm64.veneers
+
+smoke: module samples payloads
+	@set -f; scripts/guest-tests $(SMOKE_TESTS)
+
 guest-inputs: module samples payloads
 
 payloads:
@@ -31,7 +38,7 @@ CLANG_ARGUMENTS := CC=clang LD=ld.lld KCFLAGS=-Wno-unknown-warning-option \
 	CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= CONFIG_UBSAN= \
 	CONFIG_FTRACE_MCOUNT_USE_CC= CONFIG_FTRACE_MCOUNT_USE_OBJTOOL=y CONFIG_HAVE_OBJTOOL_NOP_MCOUNT=
 
-ifeq ($(KERNEL),debian)
+ifdef is_debians
 guest-inputs: clang-payload
 endif
 

@@ -14,13 +14,24 @@ from pathlib import Path
 from bench import refusals
 from bench.command import COMMAND, report, rsloader, run
 from bench.elf import Elf
-from bench.paths import FLAWED, KERNEL_BUILD, PAYLOADS, RSLOADER, SAMPLES, installed, release
+from bench.paths import (
+    FLAWED,
+    KERNEL_BUILD,
+    PAYLOADS,
+    RSLOADER,
+    SAMPLES,
+    by_machine,
+    installed,
+    kernel_has,
+    release,
+)
 from bench.processes import through
 
 FOLDER = Path("/lib/modules") / release()
 KERNEL = "--kernel", FOLDER
 GREET = SAMPLES / "greet.ko"
-BASE = 0xFFFFFFFFC1230000
+BASE = by_machine(x86_64=0xFFFFFFFFC1230000, arm64=0xFFFF80007A120000)
+KERNEL_TEXT = by_machine(x86_64=0xFFFFFFFF81000000, arm64=0xFFFF800080010000)
 
 # These hang on the kernel's keys, its state, its own verifiers or the module's code.
 ONLY_THE_KERNEL_KNOWS = {
@@ -102,6 +113,7 @@ class Check(Offline):
         rsloader("check", *KERNEL, GREET, says=["not signed", "lockdown"])
         rsloader("check", *KERNEL, "--lockdown", GREET, status=1, says=["lockdown", "strip first"])
 
+    @unittest.skipUnless(kernel_has("CONFIG_X86_KERNEL_IBT"), "needs CONFIG_X86_KERNEL_IBT")
     def test_a_cpu_with_ibt_is_assumed(self):
         rsloader("check", *KERNEL, FLAWED / "noendbr.ko", status=1, says=["no-endbr"])
 
@@ -123,7 +135,7 @@ class Check(Offline):
 class Link(Offline):
     def symbols(self, source):
         names = run("nm", "--undefined-only", "--just-symbols", source).stdout.split()
-        addresses = {name: 0xFFFFFFFF81000000 + 64 * at for at, name in enumerate(names)}
+        addresses = {name: KERNEL_TEXT + 64 * at for at, name in enumerate(names)}
         lines = "".join(f"{address:x} T {name}\n" for name, address in addresses.items())
         return addresses, self.file("System.map", lines.encode())
 

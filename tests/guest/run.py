@@ -76,6 +76,7 @@ def boot(suite, guest, tests, tap):
         "APPEND": f"log_buf_len=4M {guest.append} {os.environ.get('APPEND', '')}",
         "MEMORY": guest.memory,
         "CPUS": str(guest.cpus),
+        "QEMU_OPTS": guest.qemu,
         "TIMEOUT": "1d",
     }
     command = f"PYTHONPATH={suite} python3 {HERE}/inside.py {plan} || ! dmesg | tail -n 90"

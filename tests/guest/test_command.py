@@ -233,9 +233,11 @@ def link_makes_what_the_kernel_holds():
     """The offline image's data equals the loaded module's, where it points only at imports."""
     folder = folder_of(importer=importer_ko, provider=provider_ko)
     rsloader("load", folder / "importer.ko")
-    words = [folder / "importer.ko", "--base", "0xffffffffd0000000", "-o", folder / "image"]
+    # Within reach of the loaded provider, and clear of it.
+    base = int(read("/sys/module/importer/sections/__param"), 16) + (64 << 20) & ~0xFFF
+    words = [folder / "importer.ko", "--base", hex(base), "-o", folder / "image"]
     items = {item["name"]: item for item in report("link", *words)["items"]}
-    start = int(items["__param"]["address"], 16) - 0xFFFFFFFFD0000000
+    start = int(items["__param"]["address"], 16) - base
     ours = (folder / "image").read_bytes()[start:][:40]
     theirs = peek(int(read("/sys/module/importer/sections/__param"), 16), 40)
     # After the pointers to its name and its module come those to its operations and variable.

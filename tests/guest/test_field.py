@@ -11,7 +11,7 @@ from bench.elf import SHF_WRITE, THIS_MODULE, Elf
 from bench.files import greet_ko, importer_ko, importing, provider_ko, scripted_ko, tables_ko
 from bench.kernel import parameter, read
 from bench.loaders import OURS, by_ioctl, by_stream, refused
-from bench.paths import FLAWED, PAYLOADS, SAMPLES, kernel_has, release
+from bench.paths import FLAWED, PAYLOADS, SAMPLES, by_machine, kernel_has, release
 from bench.processes import through
 from bench.registry import fixture, test
 
@@ -149,13 +149,14 @@ def independent_faults_come_together(load):
 
 @test
 def got_relocation():
-    facts = "GOTPCREL", "jiffies", "(in ", "-fPIC"
+    facts = by_machine(x86_64="GOTPCREL", arm64="ADR_GOT_PAGE"), "jiffies", "(in ", "-fPIC"
     refused(FLAWED / "got.ko", errno.ENOEXEC, "unsupported-relocation", *facts)
 
 
 @test
 def relocation_overflow():
-    facts = "R_X86_64_32", ".init.text+0x", ".rodata", "-mcmodel=kernel"
+    facts = by_machine(x86_64=("R_X86_64_32", ".rodata"), arm64=("R_AARCH64_ADR_PREL_LO21",))
+    facts += ".init.text+0x", "-mcmodel"
     refused(FLAWED / "small.ko", errno.ENOEXEC, "relocation-overflow", *facts)
 
 
@@ -199,7 +200,8 @@ def duplicate_of_the_kernels_export():
 
 @test
 def too_big_for_the_module_area():
-    refused(FLAWED / "huge.ko", errno.ENOMEM, "module-area-full", "needs 1258", "module area")
+    size = by_machine(x86_64="needs 1258", arm64="needs 2097")
+    refused(FLAWED / "huge.ko", errno.ENOMEM, "module-area-full", size, "module area")
 
 
 @test
@@ -244,8 +246,9 @@ def not_a_module_at_all():
 @test
 def another_architecture():
     data = bytearray(greet_ko.read_bytes())
-    struct.pack_into("<H", data, 18, 183)
-    refused(data, errno.ENOEXEC, "wrong-machine", "183")
+    number, name = by_machine(x86_64=(183, "arm64"), arm64=(62, "x86-64"))
+    struct.pack_into("<H", data, 18, number)
+    refused(data, errno.ENOEXEC, "wrong-machine", f"{number} ({name})")
 
 
 @test

@@ -9,10 +9,11 @@ from bench.elf import Elf
 from bench.files import greet_ko, provider_ko, signed, tables_ko
 from bench.kernel import leaves_nothing, modules, parameter, state_of, unload
 from bench.loaders import OURS, by_ioctl, by_stream, refused
-from bench.paths import PAYLOADS, SAMPLES
+from bench.paths import PAYLOADS, SAMPLES, by_machine
 from bench.processes import through
 from bench.registry import fixture, test
 
+FILTER = by_machine(x86_64="--x86", arm64="--arm64")
 RECIPES = {
     "with_debug_data": "",
     "stripped": "strip -g $f",
@@ -25,7 +26,7 @@ RECIPES = {
     "xz_blocks": "strip -g $f; xz -c -T2 --block-size=4096 $f",
     "xz_blocks_without_sizes": "strip -g $f; xz -c -T1 --block-size=4096 $f",
     "xz_large_dictionary": "strip -g $f; xz -c -T1 --lzma2=dict=256MiB,mf=hc3 $f",
-    "xz_x86_filter": "strip -g $f; xz -c --x86 --lzma2 $f",
+    "xz_branch_filter": f"strip -g $f; xz -c {FILTER} --lzma2 $f",
     "xz_padded": "strip -g $f; xz -c $f; head -c 8 /dev/zero",
     "xz_two_streams": "strip -g $f; head -c 5000 $f | xz; tail -c +5001 $f | xz",
     "gzip": "strip -g $f; gzip -9 -c $f",
@@ -85,7 +86,7 @@ def loads(file):
 
 @test
 def two_sections_of_one_name():
-    by_stream(Elf(tables_ko).rename_section(".static_call.text", ".text")).ok()
+    by_stream(Elf(tables_ko).rename_section(".exit.text", ".text")).ok()
     assert state_of("tables")["call"] == 1
 
 

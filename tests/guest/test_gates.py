@@ -24,6 +24,7 @@ from bench.loaders import (
     request,
     write_all,
 )
+from bench.paths import by_machine
 from bench.processes import Child, in_child
 from bench.registry import Guest, test
 
@@ -32,7 +33,7 @@ NOBODY = 65534
 PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
 LOAD_WORD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 ALLOW, DENY = 0x7FFF0000, 0x00050000 | errno.EPERM
-SYS_REBOOT = 169
+SYS_REBOOT = by_machine(x86_64=169, arm64=142)
 
 
 def set_capability(effective):

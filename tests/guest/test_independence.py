@@ -14,13 +14,14 @@ from bench.elf import Elf
 from bench.files import dummy_ko, greet_ko, scripted_ko, signed, tables_ko
 from bench.kernel import set_parameter, unload
 from bench.loaders import OURS, by_stock, by_stream, dry_run
-from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, installed, kernel_has
+from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, by_machine, installed, kernel_has
 from bench.processes import shell, through
 from bench.registry import fixture, test
 from bench.tracing import arrivals, kprobe, trace, watching
 
 STOCK_LOADER = ["load_module", "do_init_module", "apply_relocate_add"]
-SYSTEM_CALLS = ["__x64_sys_init_module", "__x64_sys_finit_module"]
+PREFIX = by_machine(x86_64="__x64_sys", arm64="__arm64_sys")
+SYSTEM_CALLS = [f"{PREFIX}_init_module", f"{PREFIX}_finit_module"]
 TRAMPOLINE = "__SCT__rsloader_"
 # Every indirect branch must go through a register: see arrivals.c.
 RETPOLINES = ["CONFIG_KPROBES", "CONFIG_MITIGATION_RETPOLINE"]
@@ -34,7 +35,8 @@ def service_names():
 
 @fixture
 def signed_and_filtered():
-    return through("xz --x86 --lzma2 -c $f", signed(greet_ko))
+    branches = by_machine(x86_64="--x86", arm64="--arm64")
+    return through(f"xz {branches} --lzma2 -c $f", signed(greet_ko))
 
 
 def load_all_sorts():
@@ -121,7 +123,7 @@ def every_function_that_is_looked_up_has_a_trampoline():
     assert not bare
 
 
-@test(needs=["CONFIG_PROC_KCORE"])
+@test(needs=["CONFIG_PROC_KCORE", "CONFIG_HAVE_STATIC_CALL"])
 def every_trampoline_is_a_direct_jump():
     """This covers the functions that the loads above do not reach."""
     text = kernel.read("/proc/kallsyms")

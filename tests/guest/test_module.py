@@ -11,7 +11,7 @@ from bench.elf import Elf
 from bench.files import greet_ko
 from bench.kernel import attribute, modules, read, set_parameter, state_of, unload
 from bench.loaders import FORMS, OURS, by_stock, by_stream
-from bench.paths import BUILD, DEVICE, PAYLOADS, RSLOADER, SAMPLES, installed
+from bench.paths import BUILD, DEVICE, PAYLOADS, RSLOADER, SAMPLES, by_machine, installed
 from bench.processes import shell
 from bench.registry import test
 
@@ -98,7 +98,8 @@ def warning_has_its_line_and_a_backtrace(load):
     assert "tables_code.c:" in warning and "tables_warn+" in warning and "[tables]" in warning
     # A frame that the unwinder only guesses has a question mark.
     frames = [line.split("+")[0].strip() for line in log.lines()]
-    assert "warn_set" in frames and "param_attr_store" in frames and "do_syscall_64" in frames
+    entry = by_machine(x86_64="do_syscall_64", arm64="do_el0_svc")
+    assert "warn_set" in frames and "param_attr_store" in frames and entry in frames
 
 
 @test(each=FORMS)

@@ -18,6 +18,8 @@ FTRACE = ["CONFIG_DYNAMIC_FTRACE"]
 KPROBES = [*FTRACE, "CONFIG_KPROBE_EVENTS"]
 # The kernel calls this for each site in its slow way of enabling a module.
 SCAN = "kallsyms_lookup"
+# On arm64 it takes every site for a function's, without asking.
+SCANS = ["CONFIG_X86_64"]
 
 
 def traceable(module):
@@ -100,7 +102,7 @@ BYSTANDERS = {
 }
 
 
-@test(each=BYSTANDERS, needs=KPROBES)
+@test(each=BYSTANDERS, needs=[*KPROBES, *SCANS])
 def unrelated_tracing_keeps_the_short_way(bystander):
     scans = {}
     with bystander(), tracing.watching([SCAN]) as unwatched:
@@ -115,12 +117,12 @@ def unrelated_tracing_keeps_the_short_way(bystander):
     assert scans[by_stream] <= 1 and scans[by_stock] > 10, scans
 
 
-@fixture(needs=["debian"])
+@fixture(needs=["debian", *SCANS])
 def kvm_ko():
     return lzma.decompress(installed("arch/x86/kvm/kvm").read_bytes())
 
 
-@test(needs=["debian"], timeout=300)
+@test(needs=["debian", *SCANS], timeout=300)
 def overridden_weak_functions_stay_disabled():
     shell(f"cat {installed('virt/lib/irqbypass')} > /dev/rsloader")
     lists = []

@@ -29,6 +29,7 @@ static struct watch watches[MAX_WATCHES];
 static unsigned int watch_count;
 static struct dentry *entry;
 
+#ifdef CONFIG_X86_64
 /* A probe sits after the function's ENDBR, where it has one. */
 static bool is_entry(const struct watch *watch, unsigned long address)
 {
@@ -59,14 +60,31 @@ static bool is_in_a_register(const struct watch *watch, const struct pt_regs *re
 	return false;
 }
 
-static int on_arrival(struct kprobe *probe, struct pt_regs *regs)
+/* Where an indirect arrival returns to, or 0 for a direct one. */
+static unsigned long indirect_caller(const struct watch *watch, const struct pt_regs *regs)
 {
-	struct watch *watch = container_of(probe, struct watch, probe);
 	unsigned long caller = *(unsigned long *)regs->sp;
 	unsigned long called = branch_target(caller - CALL_INSN_SIZE, CALL_INSN_OPCODE);
 
 	if (!is_in_a_register(watch, regs) || is_entry(watch, called) ||
-	    is_entry(watch, branch_target(called, JMP32_INSN_OPCODE))) {
+	    is_entry(watch, branch_target(called, JMP32_INSN_OPCODE)))
+		return 0;
+	return caller;
+}
+#else
+/* Nothing depends on how a function is reached, so every arrival counts as direct. */
+static unsigned long indirect_caller(const struct watch *watch, const struct pt_regs *regs)
+{
+	return 0;
+}
+#endif
+
+static int on_arrival(struct kprobe *probe, struct pt_regs *regs)
+{
+	struct watch *watch = container_of(probe, struct watch, probe);
+	unsigned long caller = indirect_caller(watch, regs);
+
+	if (!caller) {
 		atomic_inc(&watch->direct);
 	} else {
 		atomic_inc(&watch->indirect);

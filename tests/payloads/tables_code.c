@@ -1,11 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tables that describe code: what the kernel patches, and where it may trap. */
-#include <asm/alternative.h>
-#include <asm/asm.h>
-#include <asm/cpufeatures.h>
 #include <linux/module.h>
+#include <linux/uaccess.h>
+#include <asm/alternative.h>
 
 #include "tables.h"
+
+#ifdef CONFIG_ARM64
+#define SET(value)	"mov %w0, #" #value
+#define PRESENT		ARM64_ALWAYS_SYSTEM
+#define ABSENT		ARM64_WORKAROUND_CAVIUM_27456
+#define REWRITE		"ldr w9, [%1]\n1: str w9, [%1]"
+#define SCRATCH		"x9"
+#define FIXUP		_ASM_EXTABLE_KACCESS_ERR(1b, 2b, wzr)
+#else
+#define SET(value)	"movl $" #value ", %0"
+#define PRESENT		X86_FEATURE_ALWAYS
+#define ABSENT		ALT_NOT(X86_FEATURE_ALWAYS)
+#define REWRITE		"1: orl $0, (%1)"
+#define SCRATCH		"cc"
+#define FIXUP		_ASM_EXTABLE(1b, 2b)
+#endif
 
 DEFINE_STATIC_KEY_FALSE(tables_key);
 EXPORT_SYMBOL_GPL(tables_key);
@@ -28,7 +43,7 @@ int tables_alternative_taken(void)
 {
 	int taken;
 
-	asm(ALTERNATIVE("movl $0, %0", "movl $1, %0", X86_FEATURE_ALWAYS) : "=r"(taken));
+	asm(ALTERNATIVE(SET(0), SET(1), PRESENT) : "=r"(taken));
 	return taken;
 }
 
@@ -36,7 +51,7 @@ int tables_alternative_not_taken(void)
 {
 	int taken;
 
-	asm(ALTERNATIVE("movl $0, %0", "movl $1, %0", ALT_NOT(X86_FEATURE_ALWAYS)) : "=r"(taken));
+	asm(ALTERNATIVE(SET(0), SET(1), ABSENT) : "=r"(taken));
 	return taken;
 }
 
@@ -45,11 +60,8 @@ noinline bool tables_can_write(int *address)
 {
 	int written = 0;
 
-	asm volatile("1: orl $0, (%1)\n"
-		     "   movl $1, %0\n"
-		     "2:\n"
-		     _ASM_EXTABLE(1b, 2b)
-		     : "+r"(written) : "r"(address) : "memory", "cc");
+	asm volatile(REWRITE "\n" SET(1) "\n2:\n" FIXUP
+		     : "+r"(written) : "r"(address) : "memory", SCRATCH);
 	return written;
 }
 

@@ -129,9 +129,9 @@ codes! {
     // Linking.
     BAD_RELOCATION = "bad-relocation", ENOEXEC, REBUILD;
     UNSUPPORTED_RELOCATION = "unsupported-relocation", ENOEXEC,
-        "compile with Kbuild's own flags: -mcmodel=kernel, without -fPIC or -fPIE";
+        "compile with Kbuild's own flags: its -mcmodel, and neither -fPIC nor -fPIE";
     RELOCATION_OVERFLOW = "relocation-overflow", ENOEXEC,
-        "compile with -mcmodel=kernel, as Kbuild does";
+        "compile with Kbuild's own code model: -mcmodel=kernel on x86-64, the default on arm64";
     BAD_TABLE = "bad-table", ENOEXEC,
         "build the module again, with Kbuild, against this very kernel; if the fault stays, \
         correct the source of that entry";

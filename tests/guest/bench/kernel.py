@@ -9,15 +9,17 @@ import struct
 import time
 from pathlib import Path
 
-SYS_IOCTL = 16
-SYS_INIT_MODULE = 175
-SYS_DELETE_MODULE = 176
-SYS_FINIT_MODULE = 313
+from .paths import by_machine
+
+SYS_IOCTL = by_machine(x86_64=16, arm64=29)
+SYS_INIT_MODULE = by_machine(x86_64=175, arm64=105)
+SYS_DELETE_MODULE = by_machine(x86_64=176, arm64=106)
+SYS_FINIT_MODULE = by_machine(x86_64=313, arm64=273)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
 TROUBLE = re.compile(
-    r"WARNING:|BUG:|BUG at|Oops|cut here|Call Trace:|general protection|KASAN|UBSAN|"
+    r"WARNING:|BUG:|BUG at|Oops|cut here|Call [Tt]race:|general protection|KASAN|UBSAN|"
     r"kmemleak: \d+ new|INFO: (task|trying|possible|rcu)|self-detected stall|"
     r"rust_kernel: panicked|W\+X mapping at|unpatched return thunk|ftrace failed"
 )

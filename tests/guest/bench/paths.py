@@ -31,11 +31,16 @@ def kernel_has(feature):
     if feature.startswith("!"):
         return not kernel_has(feature[1:])
     if feature == "debian":
-        return KERNEL == "debian"
+        return KERNEL.startswith("debian")
     if feature == "signing-key":
         return (KERNEL_BUILD / "certs/signing_key.pem").exists()
     assert feature.startswith("CONFIG_"), feature
     return f"\n{feature}=" in _config()
+
+
+def by_machine(*, x86_64, arm64):
+    """The value for the kernel's architecture."""
+    return arm64 if kernel_has("CONFIG_ARM64") else x86_64
 
 
 def installed(name):

@@ -9,6 +9,13 @@ from pathlib import Path
 
 from .kernel import Log
 from .loaders import contents
+from .paths import by_machine
+
+# Makes ld, strip and the rest those for the kernel's architecture.
+TOOLS = by_machine(
+    x86_64="",
+    arm64='PATH=/usr/aarch64-linux-gnu/bin:$PATH; gcc() { aarch64-linux-gnu-gcc "$@"; };',
+)
 
 
 def try_shell(command, interpreter="bash"):
@@ -34,7 +41,7 @@ def through(command, source):
         file = Path(folder) / "object"
         file.write_bytes(contents(source))
         printed = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", f"f={file}; {command}"],
+            ["bash", "-eo", "pipefail", "-c", f"{TOOLS} f={file}; {command}"],
             cwd=folder,
             stdout=subprocess.PIPE,
             check=True,

@@ -7,7 +7,7 @@ from collections import namedtuple
 from .paths import FIXTURES, kernel_has
 
 # `setup` runs in the guest once rsloader is loaded. Each Guest costs a boot.
-Guest = namedtuple("Guest", "name append memory cpus setup", defaults=("", "2G", 2, None))
+Guest = namedtuple("Guest", "name append memory cpus setup qemu", defaults=("", "2G", 2, None, ""))
 Test = namedtuple("Test", "name file run guest needs timeout")
 Fixture = namedtuple("Fixture", "path file make needs")
 
