@@ -21,13 +21,12 @@ import machine
 import plan
 
 HERE = Path(__file__).parent
-KERNEL = Path("/kernels/debian")
-BUILD = Path("build/debian")
+BUILD = Path("build") / machine.KERNEL.name
 OUTPUT = BUILD / "tests/corpus"
 INIT = OUTPUT / "init"
 STOCK = {"witness": OUTPUT / "witness/witness.ko"}
 OURS = STOCK | {"rsloader": BUILD / "rsloader.ko"}
-RELEASE = (KERNEL / "include/config/kernel.release").read_text().strip()
+RELEASE = (machine.KERNEL / "include/config/kernel.release").read_text().strip()
 FEWEST_COPIES = 200
 
 
@@ -35,7 +34,7 @@ def half(
     title: str, modules: list[plan.Module], tools: dict[str, Path], cache: Path
 ) -> facts.Outcome:
     steps = plan.steps(modules, list(tools))
-    key = hashlib.sha256("".join([*map(str, steps), machine.COMMAND_LINE]).encode())
+    key = hashlib.sha256("".join([*map(str, steps), machine.QEMU, machine.COMMAND_LINE]).encode())
     inputs = [HERE / "guest/main.rs", HERE / "witness/witness.c", Path("src/kernel/user/corpus.rs")]
     for path in inputs + [tools[name] for name in tools if name not in STOCK]:
         key.update(path.read_bytes())
@@ -45,8 +44,7 @@ def half(
 
     print(f"# {title}: loading {len(modules)} modules", flush=True)
     files = tools | {module.name: module.path for module in modules}
-    image = KERNEL / "arch/x86/boot/bzImage"
-    records = machine.run(image, INIT, steps, files, OUTPUT / f"{title}.console")
+    records = machine.run(INIT, steps, files, OUTPUT / f"{title}.console")
     kept.parent.mkdir(parents=True, exist_ok=True)
     for stale in kept.parent.glob(f"{title}.*"):
         stale.unlink()
@@ -82,10 +80,12 @@ class Totals:
     def __init__(self) -> None:
         self.modules: dict[str, Counter[str]] = {}
         self.copies: dict[str, int] = {}
+        self.veneers: dict[str, int] = {}
         self.different: set[str] = set()
 
     def add(self, outcome: facts.Outcome) -> None:
         self.copies |= {name: size for name, (size, _) in outcome.copies.items() if size}
+        self.veneers |= outcome.veneers
         for name, known in outcome.facts.items():
             if verdict := known.get("load"):
                 counts = self.modules[name] = Counter(["modules"])
@@ -99,6 +99,8 @@ class Totals:
     def lines(self) -> Iterator[str]:
         for what, count in sum(self.modules.values(), Counter()).items():
             yield f"{count:>10,} {what}"
+        if self.veneers:
+            yield f"{sum(self.veneers.values()):>10,} branches followed through their veneers"
         size = sum(self.copies.values())
         yield f"{len(self.copies):>10,} compared byte for byte, {size:,} bytes"
         yield f"{len(self.different):>10,} differ from stock"
@@ -107,7 +109,7 @@ class Totals:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these shards, or these modules")
-    parser.add_argument("--sample", type=int, help="only so many modules, and what they need")
+    parser.add_argument("--sample", type=int, help="so many modules, besides any that are named")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--stock-only", action="store_true", help="just fill the cache")
     parser.add_argument("--cache", type=Path, default=OUTPUT / "cache")
@@ -115,13 +117,14 @@ def arguments() -> argparse.Namespace:
 
 
 def choose(options: argparse.Namespace, corpus: dict[str, plan.Module]) -> dict[str, list[str]]:
-    shards = plan.shards(corpus)
-    if options.sample:
-        return {"sample": plan.sample(corpus, options.sample, options.seed)}
-    if set(options.names) <= set(shards):
+    shards = plan.shards(list(corpus))
+    if not options.sample and set(options.names) <= set(shards):
         return {name: shards[name] for name in options.names or shards}
     if unknown := set(options.names) - set(corpus):
         sys.exit(f"corpus: {RELEASE} has no module named {', '.join(sorted(unknown))}")
+    if options.sample:
+        chosen = {*options.names, *plan.sample(corpus, options.sample, options.seed)}
+        return plan.shards([name for name in corpus if name in chosen], "sample")
     return {"chosen": options.names}
 
 
@@ -156,7 +159,7 @@ def main() -> bool:
         passed &= not wrong
 
     print(*(f"# {line}" for line in totals.lines()), sep="\n")
-    if len(shards) == len(plan.shards(corpus)) and not options.stock_only:
+    if shards == plan.shards(list(corpus)) and not options.stock_only:
         print(f"# {len(left_out):>10,} left out")
         if len(totals.copies) < FEWEST_COPIES:
             sys.exit(f"corpus: fewer than {FEWEST_COPIES} modules were placed alike")

@@ -9,6 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import batched
 
+import veneers
 from machine import Record
 
 REGIONS = (
@@ -16,8 +17,8 @@ REGIONS = (
     *("init_text", "init_data", "init_rodata", "percpu"),
 )
 READ_ONLY = "text", "rodata", "ro_after_init", "init_text", "init_rodata"
-HEADER = struct.Struct(f"<{2 * len(REGIONS)}QQ")
-KERNEL_SPACE = 0xFFFF800000000000
+HEADER = struct.Struct(f"<{2 * len(REGIONS)}Q4QQ")
+KERNEL_SPACE = 0xFFFF000000000000
 COMPLAINT = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|general protection")
 
 Facts = dict[str, dict[str, str]]  # by module, then by what the fact is about
@@ -28,7 +29,9 @@ class Sighting:
 
     def __init__(self, seen: bytes) -> None:
         *spans, size = HEADER.unpack_from(seen)
-        self.regions = dict(zip(REGIONS, batched(spans, 2, strict=True), strict=True))
+        *regions, text, init_text = batched(spans, 2, strict=True)
+        self.regions = dict(zip(REGIONS, regions, strict=True))
+        self.veneers = {"text": text, "init_text": init_text}
         self.module = seen[HEADER.size : HEADER.size + size]
         self.memory = seen[HEADER.size + size :]
 
@@ -55,6 +58,8 @@ class Outcome:
     reports: dict[str, str] = field(default_factory=lambda: defaultdict(str))
     # For each module that both loaders placed alike: bytes compared, and how they differ.
     copies: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
+    # For each of those, the branches that go through a veneer.
+    veneers: dict[str, int] = field(default_factory=dict)
 
 
 def errno_name(number: bytes) -> str:
@@ -92,9 +97,20 @@ def ftrace_facts(entries: bytes, live: dict[str, Sighting]) -> dict[str, str]:
     return {name: "\n".join(lines) for name, lines in sites.items()}
 
 
-def compare_copies(stock: Sighting, ours: Sighting) -> tuple[int, list[str]]:
-    differences = []
+def compare_copies(stock: Sighting, ours: Sighting) -> tuple[int, list[str], int]:
+    """The bytes compared, how they differ, and the branches that go through a veneer."""
+    differences, detours = [], 0
     expected, found = stock.contents(), ours.contents()
+    for name, room in stock.veneers.items():
+        base, _ = stock.regions[name]
+        expected[name], wanted = veneers.follow(expected[name], base, *room)
+        found[name], reached = veneers.follow(found[name], base, *room)
+        detours += len(wanted)
+        differences += [
+            f"{name}+{at:#x} leads to: stock {wanted.get(at)}, rsloader {reached.get(at)}"
+            for at in wanted | reached
+            if wanted.get(at) != reached.get(at)
+        ]
     for name in READ_ONLY:
         if expected[name] != found[name]:
             pairs = enumerate(zip(expected[name], found[name], strict=True))
@@ -104,7 +120,7 @@ def compare_copies(stock: Sighting, ours: Sighting) -> tuple[int, list[str]]:
                 f"{len(wrong)} bytes of {name}, from {wrong[0]:#x} to {wrong[-1]:#x}: "
                 f"stock {expected[name][first].hex()}, rsloader {found[name][first].hex()}"
             )
-    return sum(map(len, expected.values())), differences
+    return sum(map(len, expected.values())), differences, detours
 
 
 def digest(records: list[Record]) -> Outcome:
@@ -157,5 +173,8 @@ def digest(records: list[Record]) -> Outcome:
         if stock != ours:
             outcome.copies[name] = 0, [f"unsigned: stock {stock}, rsloader {ours}"]
         elif copies[name] and copies[name][0].regions == copies[name][1].regions:
-            outcome.copies[name] = compare_copies(*copies[name])
+            size, differences, detours = compare_copies(*copies[name])
+            outcome.copies[name] = size, differences
+            if detours:
+                outcome.veneers[name] = detours
     return outcome

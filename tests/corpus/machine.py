@@ -16,8 +16,16 @@ from pathlib import Path
 import plan
 
 PATIENCE = 300  # seconds of silence after which the guest counts as hung
+KERNEL = Path("/kernels") / os.environ["KERNEL"]
+if KERNEL.name.endswith("-arm64"):
+    # A Cortex-A53 with the ADRP erratum, and by this seed far from the modules: both take veneers.
+    QEMU = "qemu-system-aarch64 -machine virt -cpu cortex-a53,midr=0x410fd033 -seed 1"
+    IMAGE, OPTIONS = KERNEL / "arch/arm64/boot/Image", "console=ttyAMA0"
+else:
+    QEMU = "qemu-system-x86_64 -cpu max,la57=off"
+    IMAGE, OPTIONS = KERNEL / "arch/x86/boot/bzImage", "console=ttyS0 nokaslr"
 COMMAND_LINE = (
-    "console=ttyS0 loglevel=1 log_buf_len=8M nokaslr oops=panic panic=-1 no_timer_check "
+    f"{OPTIONS} loglevel=1 log_buf_len=8M oops=panic panic=-1 no_timer_check "
     "cryptomgr.notests mitigations=off nosoftlockup rcupdate.rcu_expedited=1 "
     "rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.hung_task_timeout_secs=0"
 )
@@ -45,9 +53,9 @@ def pack(root: Path, archive: Path) -> None:
         subprocess.run(cpio, input=names, stdout=out, cwd=root, check=True)
 
 
-def boot(kernel: Path, initramfs: Path, console: Path) -> bytes:
+def boot(initramfs: Path, console: Path) -> bytes:
     command = [
-        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-m", "3G"),
+        *(*QEMU.split(), "-accel", "tcg", "-m", "3G"),
         *(
             "-nodefaults",
             "-no-reboot",
@@ -56,7 +64,7 @@ def boot(kernel: Path, initramfs: Path, console: Path) -> bytes:
             "-serial",
             f"file:{console}",
         ),
-        *("-kernel", str(kernel), "-initrd", str(initramfs), "-append", COMMAND_LINE),
+        *("-kernel", str(IMAGE), "-initrd", str(initramfs), "-append", COMMAND_LINE),
         *("-device", "virtio-serial-pci,ioeventfd=off"),
         *("-chardev", "file,id=host,path=/dev/stdout"),
         *("-device", "virtserialport,chardev=host,nr=1"),
@@ -77,7 +85,6 @@ def boot(kernel: Path, initramfs: Path, console: Path) -> bytes:
 
 
 def run(
-    kernel: Path,
     init: Path,
     steps: list[plan.Step],
     files: dict[str, Path],
@@ -90,7 +97,7 @@ def run(
         shutil.copy(init, root / "init")
         plan.stage(steps, files, root)
         pack(root, initramfs)
-        output = boot(kernel, initramfs, console)
+        output = boot(initramfs, console)
 
     sent = list(records(output))
     for kind, name, errno in sent:

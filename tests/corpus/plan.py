@@ -85,10 +85,9 @@ def in_load_order(names: list[str], corpus: dict[str, Module], left_out: set[str
     return list(order.values())
 
 
-def shards(corpus: dict[str, Module]) -> dict[str, list[str]]:
-    names = list(corpus)
+def shards(names: list[str], title: str = "shard") -> dict[str, list[str]]:
     starts = range(0, len(names), SHARD_SIZE)
-    return {f"shard{n}": names[at : at + SHARD_SIZE] for n, at in enumerate(starts)}
+    return {f"{title}{n}": names[at : at + SHARD_SIZE] for n, at in enumerate(starts)}
 
 
 def sample(corpus: dict[str, Module], count: int, seed: int) -> list[str]:

@@ -25,10 +25,10 @@ def config():
     return b"""
 options dummy numdummies=2
 alias both nls_cp437
-alias both padlock_aes
+alias both xen_evtchn
 alias shunned minix
 blacklist minix
-softdep nls_ascii pre: padlock_aes nls_cp850 post: nls_cp852
+softdep nls_ascii pre: xen_evtchn nls_cp850 post: nls_cp852
 install nls_utf8 echo $MODPROBE_MODULE got $CMDLINE_OPTS
 install nls_cp855 modprobe --ignore-install nls_cp855
 install fat /bin/false
@@ -69,7 +69,7 @@ NAMES = {
     "builtin": "modprobe fs-virtiofs; modprobe virtiofs",
     "queries": "modprobe -n -v vfat; modprobe -R fs-vfat; modprobe vfat -D",
     "path": f"modprobe -v {installed('fs/fat/vfat')}",
-    "init_fails": "modprobe padlock-aes; modprobe -q padlock-aes",
+    "init_fails": "modprobe xen-evtchn; modprobe -q xen-evtchn",
     "options": f"modprobe -C {config} dummy; modprobe -r dummy; "
     f"modprobe -C {config} dummy numdummies=3",
     "several_of_one_alias": f"modprobe -C {config} both",

@@ -23,7 +23,8 @@ def steps():
             yield command, ".*".join(map(re.escape, re.split(r"\.\.\.\n?", output)))
 
 
-@test(needs=["debian"], timeout=900)
+# It compiles in the guest, and only the x86-64 one has a compiler.
+@test(needs=["debian", "CONFIG_X86_64"], timeout=900)
 def its_commands_print_what_it_shows():
     commands, patterns = zip(*steps(), strict=True)
     script = "".join(f"{command}\necho '{MARK}'\n" for command in commands)

@@ -29,6 +29,7 @@ asm("	.pushsection .text.reach, \"ax\"\n"
     "	.popsection");
 
 extern void reach_absent(void) __weak;
+static void (*volatile absent)(void) = reach_absent;
 
 static const char *mnemonic(const void *code)
 {
@@ -43,7 +44,7 @@ static int state_get(char *buffer, const struct kernel_param *param)
 {
 	long jump = 4L * sign_extend32(le32_to_cpup((void *)reach_strlen), 25);
 
-	if (reach_absent)
+	if (absent)
 		reach_absent();
 	return sysfs_emit(buffer, "near_%s=%d\nfar_%s=%d\nlength=%zu\nveneer=%d\n",
 			  mnemonic(reach_near), reach_near() == reach_near,

@@ -7,10 +7,14 @@
 extern int weak_absent __weak;
 extern int provider_first __weak;
 
+/* In code, gcc for arm64 would take these addresses from a GOT, which no module has. */
+static int *volatile absent = &weak_absent;
+static int *volatile first = &provider_first;
+
 static int state_get(char *buffer, const struct kernel_param *param)
 {
-	return sysfs_emit(buffer, "absent=%d\nfirst=%d\n", &weak_absent ? weak_absent : -1,
-			  &provider_first ? provider_first : -1);
+	return sysfs_emit(buffer, "absent=%d\nfirst=%d\n", absent ? *absent : -1,
+			  first ? *first : -1);
 }
 
 static const struct kernel_param_ops state_ops = { .get = state_get };

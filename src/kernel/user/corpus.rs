@@ -8,11 +8,18 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd};
 
-const SYS_CLOSE: c_long = 3;
-const SYS_IOCTL: c_long = 16;
-const SYS_MOUNT: c_long = 165;
-const SYS_DELETE_MODULE: c_long = 176;
-const SYS_FINIT_MODULE: c_long = 313;
+const fn by_machine(x86_64: c_long, arm64: c_long) -> c_long {
+    match cfg!(target_arch = "aarch64") {
+        true => arm64,
+        false => x86_64,
+    }
+}
+
+const SYS_CLOSE: c_long = by_machine(3, 57);
+const SYS_IOCTL: c_long = by_machine(16, 29);
+const SYS_MOUNT: c_long = by_machine(165, 40);
+const SYS_DELETE_MODULE: c_long = by_machine(176, 106);
+const SYS_FINIT_MODULE: c_long = by_machine(313, 273);
 const MODULE_INIT_COMPRESSED_FILE: c_long = 4;
 const RSLOADER_IOC_LOAD: usize = 0xC000_B940 | size_of::<Load>() << 16;
 pub const O_NONBLOCK: i32 = 0o4000;

@@ -25,17 +25,30 @@ struct span {
 struct sighting {
 	struct span regions[MOD_MEM_NUM_TYPES];
 	struct span percpu;
+	struct span veneers[2];
 	u64 module_size;
 	u8 module[sizeof(struct module)];
 } __packed;
 
 static struct debugfs_blob_wrapper seen;
 static bool refuse;
+static unsigned long kernel_start, kernel_end;
 
 static typeof(&flush_module_init_free_work) flush_init_free;
 static typeof(&ftrace_rec_iter_start) first_record;
 static typeof(&ftrace_rec_iter_next) next_record;
 static typeof(&ftrace_rec_iter_record) record_at;
+
+#ifdef CONFIG_ARM64
+/* Only the stock loader keeps this account of the room, which ends where ftrace's begins. */
+static struct span take_room(struct mod_plt_sec *account, const struct plt_entry *end)
+{
+	size_t count = account->plt_shndx ? account->plt_max_entries + 1 : 0;
+
+	*account = (struct mod_plt_sec){};
+	return (struct span){ (u64)(end - count), count * sizeof(*end) };
+}
+#endif
 
 static void describe(struct sighting *sighting, const struct module *mod)
 {
@@ -51,6 +64,11 @@ static void describe(struct sighting *sighting, const struct module *mod)
 	/* So do the neighbours in these lists. */
 	memset(&copy.list, 0, sizeof(copy.list));
 	memset(&copy.bug_list, 0, sizeof(copy.bug_list));
+
+#ifdef CONFIG_ARM64
+	sighting->veneers[0] = take_room(&copy.arch.core, mod->arch.ftrace_trampolines);
+	sighting->veneers[1] = take_room(&copy.arch.init, mod->arch.init_ftrace_trampolines);
+#endif
 
 	sighting->percpu.base = (__force u64)mod->percpu;
 	sighting->percpu.size = mod->percpu_size;
@@ -104,7 +122,7 @@ static int records_show(struct seq_file *file, void *unused)
 		const struct dyn_ftrace *record = record_at(at);
 		u64 entry[] = { record->ip, record->flags };
 
-		if (record->ip >= MODULES_VADDR)
+		if (record->ip < kernel_start || record->ip >= kernel_end)
 			seq_write(file, entry, sizeof(entry));
 	}
 	return 0;
@@ -134,16 +152,19 @@ static void *unexported(const char *name)
 
 static int __init witness_init(void)
 {
+	typeof(&kallsyms_lookup_name) address_of = unexported("kallsyms_lookup_name");
 	struct dentry *folder;
 
 	flush_init_free = unexported("flush_module_init_free_work");
 	first_record = unexported("ftrace_rec_iter_start");
 	next_record = unexported("ftrace_rec_iter_next");
 	record_at = unexported("ftrace_rec_iter_record");
-	if (!flush_init_free || !first_record || !next_record || !record_at)
+	if (!flush_init_free || !first_record || !next_record || !record_at || !address_of)
 		return -ENOENT;
+	kernel_start = address_of("_stext");
+	kernel_end = address_of("_end");
 
-	seen.data = vmalloc(CAPACITY);
+	seen.data = vzalloc(CAPACITY);
 	if (!seen.data)
 		return -ENOMEM;
 
