@@ -2,7 +2,9 @@
 
 //! What the fuzz targets share.
 
+use rsloader_link::arch::{Arch, Arm64};
 use rsloader_link::elf::Elf;
+use rsloader_link::target::Config;
 use rsloader_link_tests::fixture;
 use rsloader_link_tests::kernel::Kernel;
 use rsloader_link_tests::mutate::{Mutator, Scope};
@@ -11,7 +13,24 @@ use std::sync::LazyLock;
 fn real_kernel() -> Kernel {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("${name} is not set"));
     let vmlinux = std::fs::read(variable("VMLINUX")).expect("a kernel at $VMLINUX");
-    Kernel::new(&vmlinux, variable("VERMAGIC").as_bytes())
+    let kernel = Kernel::new(&vmlinux, variable("VERMAGIC").as_bytes());
+    if !is_arm64(&Elf::parse(&vmlinux).expect("an ELF file")) {
+        return kernel;
+    }
+    let Kernel { arch, config, .. } = fixture::arm64_kernel();
+    let config = Config {
+        cpu_capabilities: 256,
+        ..config
+    };
+    Kernel {
+        arch,
+        config,
+        ..kernel
+    }
+}
+
+fn is_arm64(elf: &Elf<'_>) -> bool {
+    elf.header().e_machine == Arm64.machine()
 }
 
 /// The mock kernel has the tables that Debian's lacks. This one also has symbol versions.
@@ -22,11 +41,17 @@ fn mock_kernel() -> Kernel {
     kernel
 }
 
-/// The kernel that `file` was most likely built for: only the mock one has `.cfi_sites`.
+/// The kernel that `file` was most likely built for. Each mock one's fixture has a section that
+/// Debian's modules lack.
 pub fn kernel_for(file: &[u8]) -> &'static Kernel {
-    static KERNELS: LazyLock<[Kernel; 2]> = LazyLock::new(|| [mock_kernel(), real_kernel()]);
-    let is_real = Elf::parse(file).is_ok_and(|elf| elf.find(b".cfi_sites").is_none());
-    &KERNELS[usize::from(is_real)]
+    static KERNELS: LazyLock<[Kernel; 3]> =
+        LazyLock::new(|| [mock_kernel(), fixture::arm64_kernel(), real_kernel()]);
+    let [mock, mock_arm64, real] = &*KERNELS;
+    match Elf::parse(file) {
+        Ok(elf) if elf.find(b".text.erratum").is_some() => mock_arm64,
+        Ok(elf) if elf.find(b".cfi_sites").is_none() => real,
+        _ => mock,
+    }
 }
 
 /// Changes fields of the first `size` bytes of `data`, or now and then leaves them to libFuzzer.

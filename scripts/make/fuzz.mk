@@ -6,7 +6,7 @@ FUZZ_TARGETS ?= parse link stream
 
 .PHONY: fuzz scale
 
-fuzz: samples payloads
+fuzz: samples payloads arm64-binutils
 	@fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 scale:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Another file adds a suite with TEST_TARGETS +=, or a prerequisite to guest-inputs.
 
-.PHONY: test test-host test-guest smoke guest-inputs payloads clang-payload demo lint
+.PHONY: test arm64-binutils test-host test-guest smoke guest-inputs payloads clang-payload demo lint
 
 # For a build whose warnings are expected.
 quietly = output=$$($1 2>&1) || { echo "$$output" >&2; exit 1; }
@@ -13,7 +13,10 @@ demo: module samples
 test:
 	@$(MAKE) --no-print-directory --keep-going test-host test-guest $(TEST_TARGETS)
 
-test-host:
+arm64-binutils:
+	@scripts/ensure --host aarch64-linux-gnu-ld binutils-aarch64-linux-gnu
+
+test-host: arm64-binutils
 	cargo test --locked --workspace
 
 test-guest: guest-inputs

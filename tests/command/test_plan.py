@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from bench.command import rsloader, run
-from bench.paths import SAMPLES, release
+from bench.paths import SAMPLES, kernel_has, release
 
 FOLDER = Path("/lib/modules") / release()
 DRY_RUN = "load", "--dry-run", "--kernel", FOLDER
@@ -45,6 +45,7 @@ class Plan(unittest.TestCase):
         words = sample(200)
         self.assertEqual(rsloader(*DRY_RUN, *words).splitlines(), by_modprobe(*words))
 
+    @unittest.skipUnless(kernel_has("CONFIG_SND_INTEL8X0M"), "needs CONFIG_SND_INTEL8X0M")
     def test_parameters_follow_those_of_the_configuration(self):
         text = rsloader(*DRY_RUN, "snd-intel8x0m", "index=3", "id=a b", "dummy")
         self.assertRegex(text, r'snd-intel8x0m.ko.xz index=-2 index=3 id="a b"\n.*dummy.ko.xz\n')

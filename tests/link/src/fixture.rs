@@ -3,6 +3,8 @@
 //! Modules for the mock kernel, which gcc builds from the sources in fixtures/.
 
 use crate::kernel::Kernel;
+use rsloader_link::arch::Arm64;
+use rsloader_link::target::Config;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -10,7 +12,9 @@ use std::sync::LazyLock;
 
 const HEADER: &str = include_str!("../fixtures/kernel.h");
 const CODE: &str = include_str!("../fixtures/code.S");
+const ARM64_CODE: &str = include_str!("../fixtures/arm64.s");
 const DATA: &str = include_str!("../fixtures/data.c");
+const VERMAGIC: &[u8] = b"1.0 SMP mod_unload ";
 
 /// The output of the shell `command`, run in `folder` on this `input`.
 pub fn shell(command: &str, folder: &Path, input: &[u8]) -> Vec<u8> {
@@ -41,22 +45,61 @@ pub fn make(command: &str, sources: &[(&str, &[u8])]) -> Vec<u8> {
 
 /// The kernel that fixtures/kernel.h describes.
 pub fn kernel() -> Kernel {
-    static TYPES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let command = "gcc -c -gbtf -DKERNEL -x c kernel.h -o out";
-        make(command, &[("kernel.h", HEADER.as_bytes())])
-    });
-    let mut kernel = Kernel::new(&TYPES, b"1.0 SMP mod_unload ");
+    static TYPES: LazyLock<Vec<u8>> = LazyLock::new(|| types(""));
+    let mut kernel = Kernel::new(&TYPES, VERMAGIC);
     kernel.config.allocation_tags = true;
     kernel
 }
 
-fn build(flags: &str, edits: &[(&str, &str)]) -> Vec<u8> {
-    let mut sources = [CODE, DATA].map(String::from);
+/// Its like on arm64, on a CPU with the ADRP erratum. Its exports are out of a branch's reach.
+pub fn arm64_kernel() -> Kernel {
+    static TYPES: LazyLock<Vec<u8>> = LazyLock::new(|| types("-DARM64"));
+    let config = Config {
+        force_load: true,
+        livepatch: true,
+        ftrace_call_ops: true,
+        adrp_erratum: true,
+        cpu_capabilities: 64,
+        ..Config::default()
+    };
+    Kernel {
+        arch: &Arm64,
+        config,
+        ..Kernel::new(&TYPES, VERMAGIC)
+    }
+}
+
+fn types(flags: &str) -> Vec<u8> {
+    let command = format!("gcc -c -gbtf -DKERNEL {flags} -x c kernel.h -o out");
+    make(&command, &[("kernel.h", HEADER.as_bytes())])
+}
+
+fn edited<const N: usize>(sources: [&str; N], edits: &[(&str, &str)]) -> [String; N] {
+    let mut sources = sources.map(String::from);
     for (old, new) in edits {
         let count: usize = sources.iter().map(|s| s.matches(old).count()).sum();
         assert_eq!(count, 1, "\"{old}\" must stand once in the fixture");
         sources = sources.map(|source| source.replace(old, new));
     }
+    sources
+}
+
+/// The arm64 object that this assembly `source` gives.
+pub fn assemble_arm64(source: &str) -> Vec<u8> {
+    make(
+        "aarch64-linux-gnu-as -W in -o out",
+        &[("in", source.as_bytes())],
+    )
+}
+
+/// A stamped arm64 `.o` with every kind of veneer and patch site, after each of the `edits`.
+pub fn arm64(edits: &[(&str, &str)]) -> Vec<u8> {
+    let [source] = edited([ARM64_CODE], edits);
+    assemble_arm64(&source)
+}
+
+fn build(flags: &str, edits: &[(&str, &str)]) -> Vec<u8> {
+    let sources = edited([CODE, DATA], edits);
     let [code, data] = sources.each_ref().map(String::as_bytes);
     let command = format!(
         "gcc {flags} -w -r -nostdlib -fno-pic -no-pie -fno-toplevel-reorder -malign-data=abi \

@@ -2,7 +2,7 @@
 
 //! A kernel that exists only as data, and a whole link for it.
 
-use rsloader_link::arch::X86_64;
+use rsloader_link::arch::{Arch, X86_64};
 use rsloader_link::btf::Btf;
 use rsloader_link::elf::Elf;
 use rsloader_link::fault::Fault;
@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 /// The most memory that an area may have.
 const AREA_SIZE: usize = 1 << 26;
-const MODULES_START: u64 = 0xffff_ffff_c000_0000;
+pub const MODULES_START: u64 = 0xffff_ffff_c000_0000;
 
 /// The address of the export called `name`.
 pub fn address_of(name: &str) -> u64 {
@@ -35,6 +35,7 @@ pub fn export(name: &[u8]) -> Export<'static> {
 
 /// A kernel. It exports every name, except as `special` says.
 pub struct Kernel {
+    pub arch: &'static dyn Arch,
     pub abi: Abi,
     pub config: Config,
     pub vermagic: Vec<u8>,
@@ -82,6 +83,7 @@ impl Kernel {
         let elf = Elf::parse(file).expect("an ELF file");
         let btf = Btf::parse(elf.find(b".BTF").expect("a .BTF section").data);
         Self {
+            arch: &X86_64,
             abi: Abi::from_btf(&btf.expect("valid BTF")).expect("a kernel with modules"),
             config: Config {
                 force_load: true,
@@ -101,7 +103,7 @@ impl Kernel {
 
     pub fn target(&self) -> Target<'_> {
         Target {
-            arch: &X86_64,
+            arch: self.arch,
             abi: &self.abi,
             config: self.config,
             vermagic: &self.vermagic,

@@ -41,7 +41,7 @@ pub(super) fn far_branch(instruction: &Instruction<'_>, veneers: &mut Veneers<'_
     let symbol = index(rela.r_sym.get());
     let latest = veneers.latest.get(symbol).map_or(0, |&at| index(at));
     let mut address = veneers.address.wrapping_add(latest as u64);
-    if Some(*slot(veneers, latest)?) != make(address) {
+    if slot(veneers, latest).is_none_or(|veneer| Some(*veneer) != make(address)) {
         address = add(veneers, make)?;
         if rela.r_addend == 0 {
             *veneers.latest.get_mut(symbol)? = address.wrapping_sub(veneers.address) as u32;

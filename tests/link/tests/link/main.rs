@@ -2,6 +2,7 @@
 
 //! The linker's behaviour, on the host and against a mock kernel.
 
+mod arm64;
 mod docs;
 mod files;
 mod imports;

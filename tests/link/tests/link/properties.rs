@@ -4,7 +4,7 @@
 
 use crate::accepted;
 use rsloader_link::sort::sort_by_key;
-use rsloader_link_tests::fixture::{bare, kernel, ko};
+use rsloader_link_tests::fixture::{arm64, arm64_kernel, bare, kernel, ko};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;
 
@@ -19,8 +19,12 @@ fn mutants(file: &[u8], scope: Scope, count: u64) -> impl Iterator<Item = Vec<u8
 
 #[test]
 fn damaged_files_are_linked_or_explained() {
-    let kernel = kernel();
-    for file in [bare(&[]), ko(&[])] {
+    let files = [
+        (kernel(), bare(&[])),
+        (kernel(), ko(&[])),
+        (arm64_kernel(), arm64(&[])),
+    ];
+    for (kernel, file) in files {
         let linked = mutants(&file, Scope::Anything, 1500).filter(|mutant| {
             properties::parse(&kernel, mutant);
             properties::link(&kernel, mutant)

@@ -7,26 +7,38 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 use rsloader_link::elf::format::{SHF_RELA_LIVEPATCH, SHN_LIVEPATCH};
 use rsloader_link::elf::{Elf, Symbols};
+use rsloader_link::Exports;
 use rsloader_link_tests::fixture::{kernel, ko, make};
-use rsloader_link_tests::kernel::address_of;
+use rsloader_link_tests::kernel::Kernel;
 
-/// Has ld put each section where we did, and compares their bytes.
 fn assert_like_ld(file: &[u8]) {
     let mut kernel = kernel();
     // Sorting these tables is no part of relocation.
     kernel.config.orc = false;
-    let module = accepted(&kernel, file);
+    assert_linked_like("ld", &kernel, file);
+}
+
+/// Has the program `ld` put each section where we did, and compares their bytes.
+pub fn assert_linked_like(ld: &str, kernel: &Kernel, file: &[u8]) {
+    let module = accepted(kernel, file);
     let input = ElfFile64::<LittleEndian>::parse(file).unwrap();
     let imports = input.symbols().filter(|symbol| symbol.is_undefined());
     let imports = imports.map(|symbol| symbol.name().unwrap());
     let imports: String = imports
-        .map(|name| format!("{name} = {:#x};\n", address_of(name)))
+        .map(|name| {
+            format!(
+                "{name} = {:#x};\n",
+                kernel.find(name.as_bytes()).unwrap().address
+            )
+        })
         .collect();
     let names = module
         .sections
         .keys()
         .map(|name| std::str::from_utf8(name).unwrap());
-    let names: Vec<_> = names.filter(|name| !name.contains("this_module")).collect();
+    let names: Vec<_> = names
+        .filter(|name| !name.contains("this_module") && input.section_by_name(name).is_some())
+        .collect();
     let placed = module.sections.iter().map(|(name, placed)| {
         let name = String::from_utf8_lossy(name);
         format!("{name} {:#x} : {{ *({name}) }}\n", placed.address)
@@ -36,7 +48,10 @@ fn assert_like_ld(file: &[u8]) {
         placed.collect::<String>()
     );
     let sources = [("in", file), ("script", script.as_bytes())];
-    let output = make("ld --no-warn-rwx-segments -T script in -o out", &sources);
+    let output = make(
+        &format!("{ld} --no-warn-rwx-segments -T script in -o out"),
+        &sources,
+    );
     let output = ElfFile64::<LittleEndian>::parse(&output[..]).unwrap();
     for name in names
         .into_iter()
