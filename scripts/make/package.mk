@@ -44,7 +44,7 @@ install-command: $(COMMAND)
 	install -d $(prefix)/lib/rsloader/bin
 	$(foreach name,$(KMOD_NAMES),ln -sf ../../../bin/rsloader $(prefix)/lib/rsloader/bin/$(name) &&) :
 	install -Dm644 include/uapi/linux/rsloader.h $(prefix)/include/linux/rsloader.h
-	install -Dm644 include/rsloader/stamp.h $(prefix)/share/rsloader/include/rsloader/stamp.h
+	find include/rsloader -type f -exec install -Dm644 {} $(prefix)/share/rsloader/{} \;
 	install -Dm644 -t $(prefix)/share/doc/rsloader docs/*.md
 	umask 022 && $(COMMAND) generate man $(prefix)/share/man/man1
 	umask 022 && for pair in $(completions); do \

@@ -102,6 +102,20 @@ void *rsloader_vmalloc(size_t size, gfp_t flags)
 	return __vmalloc(size, flags);
 }
 
+/* Frees the addresses of @area, and returns the first. */
+unsigned long rsloader_release_area(struct vm_struct *area)
+{
+	unsigned long start = (unsigned long)area->addr;
+
+	free_vm_area(area);
+	return start;
+}
+
+unsigned long rsloader_data_protection(void)
+{
+	return pgprot_val(PAGE_KERNEL);
+}
+
 void *rsloader_map_pages(struct page **pages, unsigned int count)
 {
 	return vmap(pages, count, VM_MAP, PAGE_KERNEL);

@@ -52,7 +52,10 @@ impl<'l, 'a> Relocated<'l, 'a> {
         report.verdict()?;
         copy_sections(object, layout, image)?;
         let addresses = symbol_addresses(object, layout, bindings, image)?;
-        relocate(object, layout, &addresses, image, report)?;
+        match &object.shared {
+            None => relocate(object, layout, &addresses, image, report)?,
+            Some(shared) => shared.relocate(object, layout, &addresses, image)?,
+        }
         exports::write(&object.exports, &object.target, layout, &addresses, image)?;
         layout
             .kallsyms
@@ -200,12 +203,15 @@ fn symbol_addresses(
 ) -> Result<Buffer<u64>> {
     let mut addresses = Buffer::with_capacity(object.symbols.entries.len())?;
     addresses.push(0)?;
+    // The value of a symbol is an offset in its section, or in the whole of a shared object.
+    let base = layout.frame.as_ref().map(|frame| frame.base(image));
+    let start = |span| base.unwrap_or_else(|| image.address(span));
     for (_, symbol, home) in object.symbols.iter() {
         let value = symbol.st_value.get();
         addresses.push(match home {
             Home::Section(section) => layout
                 .input_span(section)
-                .map_or(NOT_LOADED, |span| image.address(span).wrapping_add(value)),
+                .map_or(NOT_LOADED, |span| start(span).wrapping_add(value)),
             Home::Absolute => value,
             Home::Undefined | Home::Livepatch => 0,
             Home::Common => NOT_LOADED,

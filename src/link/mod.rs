@@ -41,6 +41,7 @@ pub mod names;
 pub mod object;
 mod relocate;
 mod running;
+pub mod shared;
 pub mod signature;
 pub mod sort;
 pub mod stream;

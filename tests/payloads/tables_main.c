@@ -20,9 +20,6 @@
 
 EXPORT_TRACEPOINT_SYMBOL_GPL(tables_sum);
 
-DEFINE_PER_CPU(int, tables_counter) = 7;
-EXPORT_PER_CPU_SYMBOL(tables_counter);
-
 DEFINE_STATIC_SRCU(tables_srcu);
 
 static int writable;
@@ -39,14 +36,21 @@ noinline int tables_add(int left, int right)
 }
 EXPORT_SYMBOL(tables_add);
 
+/* A shared object cannot define per-CPU variables. */
+#ifndef __PIC__
+DEFINE_PER_CPU(int, tables_counter) = 7;
+EXPORT_PER_CPU_SYMBOL(tables_counter);
+
 static int counter_total(void)
 {
 	int cpu, total = 0;
 
+	this_cpu_inc(tables_counter);
 	for_each_possible_cpu(cpu)
 		total += per_cpu(tables_counter, cpu);
 	return total;
 }
+#endif
 
 static int pass_through_srcu(void)
 {
@@ -62,9 +66,10 @@ static int state_get(char *buffer, const struct kernel_param *param)
 #define SHOW(name, value) (length += sysfs_emit_at(buffer, length, name "=%d\n", (int)(value)))
 	/* A static call of the kernel's, whose key is not exported. */
 	cond_resched();
-	this_cpu_inc(tables_counter);
 	SHOW("sum", tables_add(2, 3));
+#ifndef __PIC__
 	SHOW("counter", counter_total());
+#endif
 	SHOW("alternative_taken", tables_alternative_taken());
 	SHOW("alternative_not_taken", tables_alternative_not_taken());
 	SHOW("own_key", static_branch_unlikely(&tables_key));

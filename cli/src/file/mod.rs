@@ -22,7 +22,9 @@ use std::path::{Path, PathBuf};
 
 /// What kmod takes for a module.
 const KO_SUFFIXES: [&str; 4] = [".ko", ".ko.xz", ".ko.zst", ".ko.gz"];
-const OBJECT_SUFFIXES: [&str; 4] = [".o", ".o.xz", ".o.zst", ".o.gz"];
+const OBJECT_SUFFIXES: [&str; 8] = [
+    ".o", ".o.xz", ".o.zst", ".o.gz", ".so", ".so.xz", ".so.zst", ".so.gz",
+];
 
 /// The unpacked bytes of a file.
 pub struct ModuleFile {
@@ -116,7 +118,7 @@ pub fn is_ko(path: &Path) -> bool {
     ends_with_any(path, &KO_SUFFIXES)
 }
 
-/// Whether `path` is named like a `.ko` or a `.o`.
+/// Whether `path` is named like a `.ko`, a `.o` or a `.so`.
 pub fn is_ko_or_object(path: &Path) -> bool {
     is_ko(path) || ends_with_any(path, &OBJECT_SUFFIXES)
 }
@@ -145,7 +147,9 @@ mod tests {
 
     #[test]
     fn tells_files_from_names_and_aliases() {
-        for word in ["a.ko", "a.o", "a.ko.zst", "./a", "/no/such", "out/a"] {
+        for word in [
+            "a.ko", "a.o", "a.so", "a.ko.zst", "./a", "/no/such", "out/a",
+        ] {
             assert!(is_path(word.as_ref()), "{word}");
         }
         for word in ["vfat", "fs-vfat", "devname:net/tun", "9p"] {

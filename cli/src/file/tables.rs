@@ -4,7 +4,8 @@
 
 use crate::output::escaped;
 use rsloader_link::elf::format::{index, Rela, STB_LOCAL, STB_WEAK};
-use rsloader_link::elf::{Elf, Home, Symbols};
+use rsloader_link::elf::{Dynamic, Elf, Home, Symbols};
+use rsloader_link::limits::MAX_NAME;
 use rsloader_link::object::{exports, modinfo_entries, Name, THIS_MODULE_SECTION};
 use rsloader_link::text::until_nul;
 use rsloader_link::Result;
@@ -86,14 +87,14 @@ impl<'a> Tables<'a> {
         }
         let data = |name| self.elf.find(name).map_or(&[][..], |section| section.data);
         let (flags, crcs) = (data(exports::FLAGS), data(exports::CRCS));
-        let relocations = self.relocations(exports::TABLE);
+        let references = self.references(exports::TABLE);
         // A `struct kernel_symbol` is three references: to its value, name and namespace.
-        let entries = relocations.chunks_exact(3).enumerate();
+        let entries = references.chunks_exact(3).enumerate();
         let entries = entries.filter_map(|(at, entry)| {
             let crc = crcs.get(4 * at..).and_then(<[u8]>::first_chunk);
             Some(FileExport {
-                name: self.string(entry[1])?.to_vec(),
-                namespace: self.string(entry[2])?.to_vec(),
+                name: entry[1].string()?.to_vec(),
+                namespace: entry[2].string()?.to_vec(),
                 is_gpl_only: flags.get(at)? & exports::GPL_ONLY != 0,
                 crc: crc.copied().map(u32::from_le_bytes),
             })
@@ -103,18 +104,14 @@ impl<'a> Tables<'a> {
 
     /// Its parameters. `.modinfo` lacks those that have no type and no description.
     pub fn params(&self) -> Vec<FileParam<'a>> {
-        let import = |rela: &Rela| match self.symbols.get(index(rela.r_sym.get()))? {
-            (symbol, Home::Undefined) => Some(self.symbols.name(symbol)),
-            _ => None,
-        };
-        let relocations = self.relocations(b"__param");
+        let references = self.references(b"__param");
         // A `struct kernel_param` begins with pointers to its name, module and operations.
-        let params = relocations.windows(3).filter_map(|entry| {
-            let (owner, _) = self.symbols.get(index(entry[1].r_sym.get()))?;
-            let is_entry = self.symbols.is(owner, b"__this_module");
+        let params = references.windows(3).filter_map(|entry| {
             Some(FileParam {
-                name: is_entry.then(|| self.string(entry[0]))??,
-                kind: import(entry[2]).and_then(|ops| ops.strip_prefix(b"param_ops_")),
+                name: (entry[1].symbol == b"__this_module").then(|| entry[0].string())??,
+                kind: entry[2]
+                    .import()
+                    .and_then(|ops| ops.strip_prefix(b"param_ops_")),
             })
         });
         let mut params: Vec<_> = params.collect();
@@ -122,28 +119,79 @@ impl<'a> Tables<'a> {
         params
     }
 
-    /// The relocations of the sections called `name`, in the order of their places.
-    fn relocations(&self, name: &[u8]) -> Vec<&'a Rela> {
-        let mut all = Vec::<&Rela>::new();
-        for (table, _) in self.elf.relocations().filter(|(_, to)| to.is(name)) {
-            let start = all.len();
-            all.extend(table.entries::<Rela>().unwrap_or_default());
-            all[start..].sort_by_key(|rela| rela.r_offset.get());
+    /// What the sections called `name` refer to, in the order of the places that do.
+    fn references(&self, name: &[u8]) -> Vec<Reference<'a>> {
+        if self.elf.is_shared() {
+            return self.dynamic_references(name).unwrap_or_default();
         }
-        all
+        let tables = self.elf.relocations().filter(|(_, to)| to.is(name));
+        let relas =
+            tables.flat_map(|(table, _)| in_order(table.entries::<Rela>().unwrap_or_default()));
+        let onwards = |section, offset| self.elf.section(section)?.data.get(index(offset)..);
+        let references = relas.map(|rela| Reference::new(&self.symbols, rela, onwards));
+        references.collect()
     }
 
-    /// The string that a relocation refers to.
-    fn string(&self, rela: &Rela) -> Option<&'a [u8]> {
-        let (symbol, Home::Section(section)) = self.symbols.get(index(rela.r_sym.get()))? else {
-            return None;
+    fn dynamic_references(&self, name: &[u8]) -> Option<Vec<Reference<'a>>> {
+        let (dynamic, header) = (Dynamic::parse(&self.elf).ok()?, self.elf.find(name)?.header);
+        let is_inside = |rela: &&Rela| {
+            rela.r_offset.get().wrapping_sub(header.sh_addr.get()) < header.sh_size.get()
         };
-        let start = symbol
+        let onwards = |_, address| dynamic.segments.onwards(address);
+        let relas = in_order(dynamic.relocations().filter(is_inside)).into_iter();
+        Some(
+            relas
+                .map(|rela| Reference::new(&dynamic.symbols, rela, onwards))
+                .collect(),
+        )
+    }
+}
+
+fn in_order<'a>(relas: impl IntoIterator<Item = &'a Rela>) -> Vec<&'a Rela> {
+    let mut relas: Vec<_> = relas.into_iter().collect();
+    relas.sort_by_key(|rela| rela.r_offset.get());
+    relas
+}
+
+/// What a relocation refers to.
+#[derive(Default)]
+struct Reference<'a> {
+    symbol: &'a [u8],
+    /// The file's bytes from there on, unless it is an import.
+    onwards: Option<&'a [u8]>,
+}
+
+impl<'a> Reference<'a> {
+    /// `onwards` finds the bytes for a section's index and a value of a symbol in it.
+    fn new(
+        symbols: &Symbols<'a>,
+        rela: &Rela,
+        onwards: impl Fn(usize, u64) -> Option<&'a [u8]>,
+    ) -> Self {
+        let Some((symbol, home)) = symbols.get(index(rela.r_sym.get())) else {
+            return Self::default();
+        };
+        let value = symbol
             .st_value
             .get()
-            .checked_add_signed(rela.r_addend.get())?;
-        let onwards = self.elf.section(section)?.data.get(index(start)..)?;
-        let longest = onwards.len().min(rsloader_link::limits::MAX_NAME);
-        Some(until_nul(&onwards[..longest]))
+            .wrapping_add_signed(rela.r_addend.get());
+        Self {
+            symbol: symbols.name(symbol),
+            onwards: match home {
+                Home::Section(section) => onwards(section, value),
+                // With no symbol, it is relative to a shared object's base.
+                _ if rela.r_sym == 0 => onwards(0, value),
+                _ => None,
+            },
+        }
+    }
+
+    fn import(&self) -> Option<&'a [u8]> {
+        self.onwards.is_none().then_some(self.symbol)
+    }
+
+    fn string(&self) -> Option<&'a [u8]> {
+        let onwards = self.onwards?;
+        Some(until_nul(&onwards[..onwards.len().min(MAX_NAME)]))
     }
 }

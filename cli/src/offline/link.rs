@@ -8,8 +8,9 @@ use crate::file::ModuleFile;
 use crate::output::escaped;
 use crate::verdict::{fault, Verdict};
 use rsloader_link::fault::Errno;
-use rsloader_link::image::{PerArea, Region};
+use rsloader_link::image::Region;
 use rsloader_link::imports::check_unique;
+use rsloader_link::layout::Frame;
 use rsloader_link::object::Force;
 use rsloader_link::text::SymbolName;
 use rsloader_link::{survey_relocations, Area, Exports, Image, Imports, Layout, Object};
@@ -155,7 +156,8 @@ impl Kernel {
     }
 
     fn memory_size(&self, layout: &Layout<'_>, placement: Placement) -> Result<usize> {
-        let size: usize = layout.sizes.0.into_iter().map(padded).sum();
+        let packed = || layout.sizes.0.into_iter().map(padded).sum();
+        let size = layout.frame.as_ref().map_or_else(packed, Frame::extent);
         let std::ops::Range { start, end } = self.machine.module_area;
         let room = (end - start).min(u64::MAX - placement.base);
         match size as u64 <= room {
@@ -207,18 +209,21 @@ fn padded(size: usize) -> usize {
     }
 }
 
-/// Puts the areas one after another.
+/// Puts the areas one after another, or where a shared object has them.
 fn divide<'m>(mut memory: &'m mut [u8], layout: &Layout<'_>, placement: Placement) -> Image<'m> {
-    let mut next = placement.base;
-    PerArea(Area::ALL.map(|area| {
-        let size = layout.sizes[area];
-        let (room, rest) = std::mem::take(&mut memory).split_at_mut(padded(size));
-        let address = next;
-        (memory, next) = (rest, next + room.len() as u64);
-        Region {
+    let origin = |area| layout.frame.as_ref().and_then(|frame| frame.origin(area));
+    let mut areas = Area::ALL;
+    areas.sort_by_key(|&area| origin(area));
+    let (mut image, mut next) = (Image::default(), 0);
+    for area in areas {
+        let (start, size) = (origin(area).unwrap_or(next), layout.sizes[area]);
+        let (room, rest) = std::mem::take(&mut memory)[start - next..].split_at_mut(padded(size));
+        (memory, next) = (rest, start + room.len());
+        image[area] = Region {
             is_zeroed: false,
-            address,
+            address: placement.base + start as u64,
             bytes: &mut room[..size],
-        }
-    }))
+        };
+    }
+    image
 }

@@ -33,6 +33,22 @@ pub(super) struct Allocation {
 }
 
 impl Allocation {
+    /// # Safety
+    ///
+    /// The `size` bytes at `start` must be a new allocation that `execmem_free` can free.
+    pub(super) unsafe fn new(start: *mut c_void, size: usize, is_rox: bool) -> Self {
+        if !is_rox {
+            // The only pointers to it will be inside the module itself.
+            // SAFETY: By this function's contract.
+            unsafe { bindings::rsloader_not_a_leak(start) };
+        }
+        Self {
+            address: start.expose_provenance(),
+            size,
+            is_rox,
+        }
+    }
+
     pub(super) fn start(self) -> *mut c_void {
         core::ptr::with_exposed_provenance_mut(self.address)
     }
@@ -53,7 +69,7 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// Allocates the areas of `layout`, in the stock loader's order.
-    pub(crate) fn allocate(_kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
+    pub(crate) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
         let total: usize = layout.sizes.0.iter().sum();
         ensure!(
             total < NOTICEABLE || total <= spare_memory(total),
@@ -68,8 +84,12 @@ impl Memory {
             module: core::ptr::null_mut(),
             percpu_template: Buffer::new(),
         };
-        for (area, _) in EXECMEM_AREAS {
-            memory.areas[area] = execmem(area, layout.sizes[area])?;
+        if let Some(frame) = &layout.frame {
+            memory.areas = super::window::allocate(kernel, frame, &layout.sizes)?;
+        } else {
+            for (area, _) in EXECMEM_AREAS {
+                memory.areas[area] = execmem(area, layout.sizes[area])?;
+            }
         }
         let (data, place) = (memory.areas[Area::Data], layout.this_module);
         let module: *mut bindings::module = data.start().wrapping_byte_add(place.offset).cast();
@@ -263,16 +283,8 @@ fn execmem(area: Area, size: usize) -> Result<Allocation> {
             bindings::RSLOADER_MODULE_AREA_SIZE >> 20
         ));
     }
-    if !is_rox {
-        // The only pointers to it will be inside the module itself.
-        // SAFETY: It was just allocated.
-        unsafe { bindings::rsloader_not_a_leak(start) };
-    }
-    Ok(Allocation {
-        address: start.expose_provenance(),
-        size,
-        is_rox,
-    })
+    // SAFETY: It was just allocated.
+    Ok(unsafe { Allocation::new(start, size, is_rox) })
 }
 
 impl Drop for Memory {

@@ -33,6 +33,7 @@ mod published;
 mod section_table;
 mod taint;
 mod unlisted;
+mod window;
 
 pub(crate) use announced::Announced;
 pub(crate) use formed::{Formed, Patched};

@@ -46,6 +46,18 @@ services! {
         // Memory.
         fn execmem_alloc(kind: execmem_type, size: usize) -> *mut c_void;
         fn execmem_alloc_rw(kind: execmem_type, size: usize) -> *mut c_void;
+        fn execmem_vmap(size: usize) -> *mut vm_struct;
+        fn __vmalloc_node_range_noprof(
+            size: c_ulong,
+            align: c_ulong,
+            start: c_ulong,
+            end: c_ulong,
+            flags: gfp_t,
+            protection: c_ulong,
+            vm_flags: c_ulong,
+            node: c_int,
+            caller: *const c_void,
+        ) -> *mut c_void;
         fn execmem_free(memory: *mut c_void);
         #[cfg(CONFIG_ARCH_HAS_EXECMEM_ROX)]
         fn execmem_restore_rox(memory: *mut c_void, size: usize) -> c_int;

@@ -11,6 +11,7 @@ pub use code::{Encoded, Instruction, Misfit, Plan, Room, Veneers};
 pub use x86_64::X86_64;
 
 use crate::link::fault::Result;
+use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Area, Image, Layout, Object, Target};
 
@@ -86,6 +87,11 @@ pub trait Arch: Sync {
 
     /// Whether an assembler leaves this undefined symbol in objects that do not use it.
     fn is_stray_import(&self, name: &[u8]) -> bool;
+
+    /// What it needs to link shared objects, if it takes them.
+    fn shared(&self) -> Option<&'static dyn SharedArch> {
+        None
+    }
 
     /// The tables that only this machine has.
     fn tables(&self) -> &'static [Table];

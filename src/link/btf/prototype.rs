@@ -37,6 +37,10 @@ impl Btf<'_> {
         };
         match (found.kind, shape) {
             (INT | ENUM | ENUM64, Shape::Integer(size)) => index(found.size_or_type) == size,
+            // A struct around one integer, such as `pgprot_t`, is passed as that integer.
+            (STRUCT, Shape::Integer(size)) => {
+                found.extra.len() == 3 && index(found.size_or_type) == size
+            }
             (POINTER, Shape::Pointer(size)) => self
                 .resolve(found.size_or_type)
                 .filter(|pointee| pointee.kind == STRUCT && size != 0)

@@ -13,16 +13,44 @@ pub const MAGIC: [u8; 4] = *b"\x7fELF";
 pub const ELFCLASS64: u8 = 2;
 pub const ELFDATA2LSB: u8 = 1;
 pub const ET_REL: u16 = 1;
+pub const ET_EXEC: u16 = 2;
+pub const ET_DYN: u16 = 3;
+pub const ET_CORE: u16 = 4;
+
+pub const PT_LOAD: u32 = 1;
+pub const PT_DYNAMIC: u32 = 2;
+pub const PT_INTERP: u32 = 3;
+pub const PT_TLS: u32 = 7;
+pub const PT_GNU_RELRO: u32 = 0x6474_e552;
+
+pub const PF_X: u32 = 1;
+pub const PF_W: u32 = 2;
+
+pub const DT_NULL: u64 = 0;
+pub const DT_NEEDED: u64 = 1;
+pub const DT_PLTRELSZ: u64 = 2;
+pub const DT_RELA: u64 = 7;
+pub const DT_RELASZ: u64 = 8;
+pub const DT_INIT: u64 = 12;
+pub const DT_FINI: u64 = 13;
+pub const DT_REL: u64 = 17;
+pub const DT_PLTREL: u64 = 20;
+pub const DT_JMPREL: u64 = 23;
+pub const DT_RELR: u64 = 36;
 
 pub const SHT_NULL: u32 = 0;
 pub const SHT_PROGBITS: u32 = 1;
 pub const SHT_SYMTAB: u32 = 2;
 pub const SHT_STRTAB: u32 = 3;
 pub const SHT_RELA: u32 = 4;
+pub const SHT_HASH: u32 = 5;
+pub const SHT_DYNAMIC: u32 = 6;
 pub const SHT_NOTE: u32 = 7;
 pub const SHT_NOBITS: u32 = 8;
 pub const SHT_REL: u32 = 9;
+pub const SHT_DYNSYM: u32 = 11;
 pub const SHT_SYMTAB_SHNDX: u32 = 18;
+pub const SHT_GNU_HASH: u32 = 0x6fff_fff6;
 
 pub const SHF_WRITE: u64 = 1;
 pub const SHF_ALLOC: u64 = 2;
@@ -45,6 +73,8 @@ pub const STT_OBJECT: u8 = 1;
 pub const STT_FUNC: u8 = 2;
 pub const STT_SECTION: u8 = 3;
 pub const STT_FILE: u8 = 4;
+pub const STT_TLS: u8 = 6;
+pub const STT_GNU_IFUNC: u8 = 10;
 
 pub const NT_GNU_BUILD_ID: u32 = 3;
 
@@ -147,4 +177,39 @@ pub struct NoteHeader {
     pub n_namesz: U32,
     pub n_descsz: U32,
     pub n_type: U32,
+}
+
+#[derive(Clone, Copy, FromBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct ProgramHeader {
+    pub p_type: U32,
+    pub p_flags: U32,
+    pub p_offset: U64,
+    pub p_vaddr: U64,
+    pub p_paddr: U64,
+    pub p_filesz: U64,
+    pub p_memsz: U64,
+    pub p_align: U64,
+}
+
+impl ProgramHeader {
+    /// Whether it has all of the `PF_*` `flags`.
+    pub fn has(&self, flags: u32) -> bool {
+        self.p_flags.get() & flags == flags
+    }
+
+    /// Whether the `size` bytes at `address` are in its memory.
+    #[inline]
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        let offset = address.checked_sub(self.p_vaddr.get());
+        let end = offset.and_then(|offset| offset.checked_add(size));
+        end.is_some_and(|end| end <= self.p_memsz.get())
+    }
+}
+
+#[derive(Clone, Copy, FromBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct DynamicEntry {
+    pub d_tag: U64,
+    pub d_val: U64,
 }

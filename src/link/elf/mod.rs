@@ -2,10 +2,12 @@
 
 //! The structure of an ELF file, whatever is in it.
 
+mod dynamic;
 pub mod format;
 mod strings;
 mod symbols;
 
+pub use dynamic::{Dynamic, Segments};
 pub use strings::Strings;
 pub use symbols::{Home, Symbols};
 
@@ -147,9 +149,22 @@ impl<'a> Elf<'a> {
         self.sections().find(|section| section.is(name))
     }
 
-    /// The sections of relocations, each with the section that it applies to.
+    /// Whether it is a shared object, or a program that is laid out as one.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.header.e_type == ET_DYN
+    }
+
+    /// The sections of relocations, each with the section that it applies to. A shared object has
+    /// none: its linker has applied them, or left them to [`Dynamic::relocations`].
     pub fn relocations(&self) -> impl Iterator<Item = (Section<'a>, Section<'a>)> + '_ {
-        self.sections()
+        let count = if self.is_shared() {
+            0
+        } else {
+            self.sections.len()
+        };
+        (1..count)
+            .filter_map(|index| self.section(index))
             .filter(|section| matches!(section.header.sh_type.get(), SHT_RELA | SHT_REL))
             .filter_map(|table| Some((table, self.section(index(table.header.sh_info.get()))?)))
     }
@@ -195,6 +210,11 @@ fn file_header(bytes: &[u8]) -> Result<&FileHeader> {
 
 /// The section table, and the offset at which it ends.
 fn section_table<'a>(bytes: &'a [u8], header: &FileHeader) -> Result<(&'a [SectionHeader], usize)> {
+    ensure!(
+        header.e_type != ET_DYN || header.e_shoff != 0,
+        MISSING_TABLE,
+        "the shared object has no section table, so the kernel's tables cannot be found in it"
+    );
     let entry_size = size_of::<SectionHeader>();
     ensure!(
         usize::from(header.e_shentsize) == entry_size,

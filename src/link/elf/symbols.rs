@@ -44,8 +44,13 @@ pub struct Symbols<'a> {
 impl<'a> Symbols<'a> {
     /// Finds and validates the table.
     pub fn parse(elf: &Elf<'a>) -> Result<Self> {
+        Self::parse_kind(elf, SHT_SYMTAB)
+    }
+
+    /// Finds and validates the table whose section is of this `kind`.
+    pub(super) fn parse_kind(elf: &Elf<'a>, kind: u32) -> Result<Self> {
         let of_type = |kind: u32| elf.sections().filter(move |s| s.header.sh_type == kind);
-        let mut tables = of_type(SHT_SYMTAB);
+        let mut tables = of_type(kind);
         let section = tables.next();
         let section = section.ok_or_else(|| fault!(NO_SYMBOLS, "the file has no symbol table"))?;
         ensure!(
@@ -54,7 +59,9 @@ impl<'a> Symbols<'a> {
             "the file has more than one symbol table"
         );
         let names = elf.section(index(section.header.sh_link.get()));
-        let extended = of_type(SHT_SYMTAB_SHNDX).next();
+        let extended = of_type(SHT_SYMTAB_SHNDX)
+            .next()
+            .filter(|_| kind == SHT_SYMTAB);
         let symbols = Self {
             section,
             entries: section.entries()?,

@@ -17,6 +17,8 @@ macro_rules! codes {
 }
 
 const REBUILD: &str = "the file is damaged; copy or build it again";
+const RELINK: &str = "build it with <rsloader/shared.mk>, as docs/shared-objects.md says, \
+    and remove nothing but debug data";
 const RECONFIGURE: &str = "rebuild against the headers and .config of this very kernel; \
     without pahole installed, Kbuild turns BTF off and so changes struct module";
 
@@ -139,6 +141,19 @@ codes! {
         "this CPU enforces IBT: compile with -fcf-protection=branch, as this kernel's Kbuild does";
     MODULE_AREA_FULL = "module-area-full", ENOMEM,
         "allocate large buffers at run time with kvmalloc or alloc_percpu, or unload other modules";
+
+    // Shared objects.
+    USER_LIBRARY = "user-library", ENOEXEC,
+        "a library for user space cannot run in the kernel; docs/shared-objects.md has the recipe \
+        for one that can, which takes its imports from the kernel's exports";
+    BAD_SHARED_OBJECT = "bad-shared-object", ENOEXEC, RELINK;
+    MISSING_TABLE = "missing-table", ENOEXEC, RELINK;
+    TEXT_RELOCATION = "text-relocation", ENOEXEC,
+        "compile every part with -fPIC, as <rsloader/shared.mk> does, or load the .ko";
+    NO_RUNTIME = "no-runtime", ENOEXEC,
+        "do without __thread and ifunc, which need a C library's loader";
+    NEEDS_RELOCATABLE = "needs-relocatable", ENOEXEC,
+        "load the module as a .ko or .o";
 
     // Starting.
     ALREADY_LOADED = "already-loaded", EEXIST,

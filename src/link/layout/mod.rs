@@ -2,8 +2,10 @@
 
 //! Where everything goes. For a `.ko` that is exactly where the stock loader would put it.
 
+mod frame;
 mod rules;
 
+pub use frame::Frame;
 pub use rules::{PERCPU_SECTION, TAGS_SECTION};
 
 use crate::link::arch::{Plan, Room};
@@ -97,6 +99,8 @@ pub struct Layout<'a> {
     pub this_module: Span,
     /// The module's own symbol tables.
     pub kallsyms: Kallsyms,
+    /// Where the areas of a shared object must be. Those of other files may be anywhere.
+    pub frame: Option<Frame>,
 }
 
 impl<'a> Layout<'a> {
@@ -111,6 +115,7 @@ impl<'a> Layout<'a> {
         let mut cursors = Cursors::default();
         let mut spans = Buffer::filled(None, object.elf.section_count())?;
         let mut this_module = None;
+        let mut frame = object.shared.as_ref().map(|_| Frame::default());
         for output in outputs.iter_mut() {
             if output.flags & SHF_WRITE != 0 && output.flags & SHF_EXECINSTR != 0 {
                 let name = Escaped(output.name);
@@ -118,6 +123,18 @@ impl<'a> Layout<'a> {
                     WRITABLE_CODE,
                     "section {name} is writable and executable"
                 ));
+            }
+            if let (Some(frame), false) = (&mut frame, output.inputs.is_empty()) {
+                let section = frame.pin(
+                    object,
+                    output,
+                    sections(object, &inputs, output),
+                    &mut cursors,
+                )?;
+                if let Some(slot) = spans.get_mut(section) {
+                    *slot = Some(output.span);
+                }
+                continue;
             }
             let has_bytes = || sections(object, &inputs, output).any(|s| s.header.sh_size != 0);
             let area = rules::area(output.name, output.flags, object.target.config, has_bytes);
@@ -143,7 +160,11 @@ impl<'a> Layout<'a> {
         let this_module = this_module
             .ok_or_else(|| fault!(BAD_SECTION, "struct module is not in writable data"))?;
         let kallsyms = Kallsyms::reserve(object, &spans, &outputs, &mut cursors)?;
+        if let Some(frame) = &mut frame {
+            frame.close(&cursors.0)?;
+        }
         Ok(Self {
+            frame,
             outputs,
             inputs,
             spans,
@@ -210,7 +231,11 @@ fn alignment(section: Section<'_>, plan: &Plan) -> Result<usize> {
 fn inputs<'a>(object: &Object<'a>) -> Result<Buffer<Input<'a>>> {
     let mut inputs = Buffer::with_capacity(object.elf.section_count())?;
     let mut name_bytes = 0;
-    for section in object.elf.sections().filter(|s| s.header.has(SHF_ALLOC)) {
+    for section in object
+        .elf
+        .sections()
+        .filter(|s| rules::is_loaded(s, object))
+    {
         object.target.pace(section.index)?;
         let name = section.name();
         name_bytes += name.len();

@@ -3,7 +3,8 @@
 //! What the names and flags of sections mean: the part of `module.lds` and of the stock loader
 //! that decides what is loaded, and into which area.
 
-use crate::link::elf::format::{SHF_EXECINSTR, SHF_RO_AFTER_INIT, SHF_WRITE};
+use crate::link::elf::format::*;
+use crate::link::elf::Section;
 use crate::link::object::{exports, Versions};
 use crate::link::target::Config;
 use crate::link::{Area, Object};
@@ -19,6 +20,16 @@ const RO_AFTER_INIT: [&[u8]; 3] = [
     b"__jump_table",
     b".static_call_sites",
 ];
+
+/// Whether `section` is for the module's memory, as far as its header says.
+#[inline]
+pub(super) fn is_loaded(section: &Section<'_>, object: &Object<'_>) -> bool {
+    const FOR_THE_LOADER: [u32; 5] = [SHT_DYNSYM, SHT_STRTAB, SHT_HASH, SHT_GNU_HASH, SHT_RELA];
+    let header = section.header;
+    // A linker leaves an empty section at any address.
+    let is_needed = || header.sh_size != 0 && !FOR_THE_LOADER.contains(&header.sh_type.get());
+    header.has(SHF_ALLOC) && (object.shared.is_none() || is_needed())
+}
 
 /// The output that the allocated section `name` joins, and its rank there. `None` drops it.
 pub(super) fn destination<'a>(name: &'a [u8], object: &Object<'_>) -> Option<(&'a [u8], u32)> {

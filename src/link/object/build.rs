@@ -33,6 +33,9 @@ impl Object<'_> {
         if self.is_bare() {
             report.record(self.check_kbuild_made_it());
         }
+        if let Some(shared) = &self.shared {
+            shared.check_build(self, report);
+        }
         if self.info.livepatch && !self.target.config.livepatch {
             report.add(fault!(NO_LIVEPATCH, "the module is a live patch"));
         }

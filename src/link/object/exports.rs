@@ -9,7 +9,7 @@ use crate::link::fault::{ensure, fault, Result};
 use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
 use crate::link::sort::sort_by_key;
 use crate::link::text::SymbolName;
-use crate::link::{Image, Layout, Target};
+use crate::link::{shared, Image, Layout, Target};
 
 /// The section in which `EXPORT_SYMBOL` leaves a licence, a namespace and a pointer.
 pub const SECTION: &[u8] = b".export_symbol";
@@ -46,19 +46,28 @@ impl OwnExport<'_> {
 /// The exports, sorted by name as the kernel's search needs them.
 pub fn parse<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<OwnExport<'a>>> {
     let mut exports = Buffer::new();
-    for (table, section) in elf.relocations().filter(|(_, target)| target.is(SECTION)) {
+    let mut add = |data: &'a [u8], pointers: &mut dyn Iterator<Item = (usize, usize)>| {
         let mut start = 0;
-        for rela in table.entries::<Rela>()? {
+        for (pointer, number) in pointers {
             ensure!(
                 exports.len() < MAX_LINKAGE,
                 TOO_LARGE,
                 "the object has more than the limit of {MAX_LINKAGE} exports"
             );
-            let pointer = index(rela.r_offset.get());
-            let strings = section.data.get(start..pointer).unwrap_or_default();
-            exports.push(entry(strings, rela, symbols)?)?;
+            let strings = data.get(start..pointer).unwrap_or_default();
+            exports.push(entry(strings, pointer, number, symbols)?)?;
             start = pointer.saturating_add(size_of::<u64>());
         }
+        Ok(())
+    };
+    for (table, section) in elf.relocations().filter(|(_, target)| target.is(SECTION)) {
+        let relas = table.entries::<Rela>()?.iter();
+        let place = |rela: &Rela| (index(rela.r_offset.get()), index(rela.r_sym.get()));
+        add(section.data, &mut relas.map(place))?;
+    }
+    if let Some(section) = elf.is_shared().then(|| elf.find(SECTION)).flatten() {
+        let pointers = shared::export_pointers(section, symbols)?;
+        add(section.data, &mut pointers.iter().copied())?;
     }
     sort_by_key(&mut exports, |export| export.name)?;
     for (export, next) in exports.iter().zip(exports.iter().skip(1)) {
@@ -72,25 +81,28 @@ pub fn parse<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<OwnExpor
     Ok(exports)
 }
 
-fn entry<'a>(strings: &'a [u8], rela: &Rela, symbols: &Symbols<'a>) -> Result<OwnExport<'a>> {
+/// The export of the symbol with this `number`, whose `strings` precede the offset `pointer`.
+fn entry<'a>(
+    strings: &'a [u8],
+    pointer: usize,
+    number: usize,
+    symbols: &Symbols<'a>,
+) -> Result<OwnExport<'a>> {
     let mut strings = strings.split(|&byte| byte == 0);
-    let number = index(rela.r_sym.get());
     let parts = (strings.next(), strings.next(), strings.next());
     let ((Some(license @ (b"" | b"GPL")), Some(namespace), Some(b"")), Some((symbol, home))) =
         (parts, symbols.get(number))
     else {
         return Err(fault!(
             BAD_SECTION,
-            "the entry before .export_symbol+{:#x} is not a licence, a namespace and a symbol",
-            rela.r_offset.get()
+            "the entry before .export_symbol+{pointer:#x} is not a licence, a namespace and a symbol"
         ));
     };
     let name = symbols.name(symbol);
     ensure!(
         matches!(home, Home::Section(_)) && symbol.binding() != STB_LOCAL && !name.is_empty(),
         BAD_EXPORT,
-        "the export at .export_symbol+{:#x}, \"{}\", is not a global symbol of this object",
-        rela.r_offset.get(),
+        "the export at .export_symbol+{pointer:#x}, \"{}\", is not a global symbol of this object",
         SymbolName(name)
     );
     ensure!(

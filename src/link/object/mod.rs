@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A module's file: a `.ko`, or the bare `.o` that Kbuild makes on the way to one.
+//! A module's file: a `.ko`, the bare `.o` that Kbuild makes on the way to one, or a `.so`.
 
 mod build;
 pub mod exports;
@@ -15,9 +15,12 @@ pub use this_module::EntryPoint;
 pub use versions::Versions;
 
 use crate::link::buffer::Buffer;
-use crate::link::elf::format::{index, Rela, ET_REL, STT_FUNC, STT_SECTION};
+use crate::link::elf::format::{
+    index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
+};
 use crate::link::elf::{Elf, Home, Section, Symbols};
 use crate::link::fault::{ensure, fault, Report, Result};
+use crate::link::shared::{self, Shared};
 use crate::link::text::{written, Escaped, SymbolName};
 use crate::link::{arch, signature, Target};
 use core::fmt::Display;
@@ -35,7 +38,7 @@ pub struct Force {
     pub versions: bool,
 }
 
-/// A relocatable file for the target's machine, with a valid name.
+/// A file for the target's machine, with a valid name.
 pub struct Object<'a> {
     /// The kernel that it is to be linked for.
     pub target: Target<'a>,
@@ -51,6 +54,8 @@ pub struct Object<'a> {
     pub versions: Versions<'a>,
     /// What a bare object exports, by name. A `.ko` brings its own table.
     pub exports: Buffer<OwnExport<'a>>,
+    /// What only a shared object has. In all else it is a bare object.
+    pub shared: Option<Shared<'a>>,
     /// Its `struct module`, which a bare object lacks.
     this_module: Option<Section<'a>>,
 }
@@ -65,6 +70,9 @@ impl<'a> Object<'a> {
     ) -> Result<Self> {
         let elf = Elf::parse(bytes)?;
         check_kind(&elf, &target)?;
+        if elf.is_shared() {
+            shared::check_purpose(&elf)?;
+        }
         let rest = bytes.get(elf.extent()..).unwrap_or_default();
         // Signing a file again leaves the earlier signatures as part of what is signed.
         ensure!(
@@ -86,7 +94,11 @@ impl<'a> Object<'a> {
             None => exports::parse(&elf, &symbols)?,
             Some(_) => Buffer::new(),
         };
+        let shared = elf
+            .is_shared()
+            .then(|| Shared::parse(&elf, &symbols, &target));
         Ok(Self {
+            shared: shared.transpose()?,
             target,
             elf,
             symbols,
@@ -141,11 +153,10 @@ impl<'a> Object<'a> {
 
 fn check_kind(elf: &Elf<'_>, target: &Target<'_>) -> Result {
     let (kind, machine) = (elf.header().e_type.get(), elf.header().e_machine.get());
-    if kind != ET_REL {
+    if !matches!(kind, ET_REL | ET_DYN) {
         let kind = match kind {
-            2 => "an executable",
-            3 => "a shared library or position-independent executable",
-            4 => "a core dump",
+            ET_EXEC => "an executable",
+            ET_CORE => "a core dump",
             _ => "of an unknown ELF type",
         };
         return Err(fault!(NOT_RELOCATABLE, "the file is {kind}"));

@@ -102,7 +102,7 @@ fn build(flags: &str, edits: &[(&str, &str)]) -> Vec<u8> {
     let sources = edited([CODE, DATA], edits);
     let [code, data] = sources.each_ref().map(String::as_bytes);
     let command = format!(
-        "gcc {flags} -w -r -nostdlib -fno-pic -no-pie -fno-toplevel-reorder -malign-data=abi \
+        "gcc -w -r -nostdlib -fno-pic -no-pie {flags} -fno-toplevel-reorder -malign-data=abi \
          -Wa,--noexecstack,-W data.c code.S -o out"
     );
     let header = ("kernel.h", HEADER.as_bytes());
@@ -117,4 +117,38 @@ pub fn bare(edits: &[(&str, &str)]) -> Vec<u8> {
 /// The same module as a `.ko`.
 pub fn ko(edits: &[(&str, &str)]) -> Vec<u8> {
     build("-DMODPOST", edits)
+}
+
+/// The same module as a shared object, without what one cannot have, linked with more `options`.
+pub fn shared(options: &str, edits: &[(&str, &str)]) -> Vec<u8> {
+    link_shared(&format!("-T shared.lds {options}"), edits)
+}
+
+/// As [`shared`], but the `options` must name the linker script, if there is to be one.
+pub fn link_shared(options: &str, edits: &[(&str, &str)]) -> Vec<u8> {
+    const SCRIPT: &[u8] = include_bytes!("../../../include/rsloader/shared.lds");
+    const POSITION_INDEPENDENT: &[(&str, &str)] = &[
+        (
+            "call *pv_ops+8(%rip)",
+            "mov imported_data@GOTPCREL(%rip), %rax",
+        ),
+        ("TABLE(.altinstructions, \"a\", .long indirect", "//"),
+        (".section .data..percpu,", ".section .data,"),
+        ("IN(\".codetag.alloc_tags\")", "//"),
+        ("__mcount_loc, \"a\"", "__mcount_loc, \"aw\""),
+        (
+            "\"a\", .asciz \"GPL\"",
+            "\"\", __export_symbol_work: .asciz \"GPL\"",
+        ),
+        (
+            "\"a\", .asciz \"\", \"\"",
+            "\"\", __export_symbol_counter: .asciz \"\", \"\"",
+        ),
+    ];
+    let object = build("-fPIC", &[POSITION_INDEPENDENT, edits].concat());
+    let command = format!(
+        "ld -shared -Bsymbolic -z now -z relro -z separate-code -init=init_module \
+         -fini=cleanup_module --defsym=__symbols_size=4096 {options} in -o out"
+    );
+    make(&command, &[("in", &object), ("shared.lds", SCRIPT)])
 }

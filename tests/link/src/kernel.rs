@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 
 /// The most memory that an area may have.
 const AREA_SIZE: usize = 1 << 26;
+/// Where the first area goes, or the base of a shared object.
 pub const MODULES_START: u64 = 0xffff_ffff_c000_0000;
 
 /// The address of the export called `name`.
@@ -127,13 +128,16 @@ impl Kernel {
             survey_relocations(&object, &layout, report);
         }
         report.verdict()?;
-        if layout.sizes.0.iter().any(|&size| size > AREA_SIZE) {
+        let extent = layout.frame.as_ref().map_or(0, |frame| frame.extent());
+        if extent > AREA_SIZE || layout.sizes.0.iter().any(|&size| size > AREA_SIZE) {
             return Err(Fault::out_of_memory());
         }
         let mut memory = PerArea(layout.sizes.0.map(|size| vec![self.garbage; size]));
         let mut image = Image::default();
         for ((region, bytes), number) in image.0.iter_mut().zip(&mut memory.0).zip(0..) {
-            let address = MODULES_START + number * (AREA_SIZE as u64 + 4096);
+            let frame = layout.frame.as_ref();
+            let origin = frame.and_then(|frame| frame.origin(Area::ALL[number]));
+            let address = MODULES_START + origin.unwrap_or(number * (AREA_SIZE + 4096)) as u64;
             *region = Region {
                 address,
                 bytes,

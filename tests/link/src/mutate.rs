@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use rsloader_link::elf::format::*;
-use rsloader_link::elf::{Elf, Home, Section, Symbols};
+use rsloader_link::elf::{Elf, Home, Section, Segments, Symbols};
 use std::mem::offset_of;
 use std::ops::Range;
 
@@ -27,9 +27,12 @@ macro_rules! fields {
 }
 
 const FILE_HEADER: (usize, Fields) = fields!(FileHeader: class 1, data 1, e_type 2, e_machine 2,
-    e_shoff 8, e_shentsize 2, e_shnum 2, e_shstrndx 2);
+    e_phoff 8, e_phentsize 2, e_phnum 2, e_shoff 8, e_shentsize 2, e_shnum 2, e_shstrndx 2);
 const SECTION_HEADER: (usize, Fields) = fields!(SectionHeader: sh_name 4, sh_type 4, sh_flags 8,
     sh_addr 8, sh_offset 8, sh_size 8, sh_link 4, sh_info 4, sh_addralign 8, sh_entsize 8);
+const PROGRAM_HEADER: (usize, Fields) = fields!(ProgramHeader: p_type 4, p_flags 4, p_offset 8,
+    p_vaddr 8, p_filesz 8, p_memsz 8);
+const DYNAMIC_ENTRY: (usize, Fields) = fields!(DynamicEntry: d_tag 8, d_val 8);
 const SYMBOL: (usize, Fields) = fields!(Symbol: st_name 4, st_info 1, st_shndx 2, st_value 8,
     st_size 8);
 /// Another symbol or addend mostly gets as far as the checks of the tables, so those count more.
@@ -64,6 +67,10 @@ impl Mutator {
             for section in elf.sections() {
                 let (record, weight) = match section.header.sh_type.get() {
                     SHT_SYMTAB => (SYMBOL, 8),
+                    SHT_DYNSYM => (SYMBOL, 4),
+                    SHT_DYNAMIC => (DYNAMIC_ENTRY, 3),
+                    // A shared object has all its relocations in one or two sections.
+                    SHT_RELA if elf.is_shared() => (RELA, 12),
                     SHT_RELA => (RELA, 3),
                     SHT_STRTAB => (BYTE, 2),
                     _ => (WORD, 1),
@@ -72,6 +79,11 @@ impl Mutator {
             }
             let headers = header_of(&elf, 0).start..header_of(&elf, elf.section_count()).start;
             arrays.extend(vec![array(headers, SECTION_HEADER); arrays.len() / 4]);
+            if elf.is_shared() && Segments::parse(&elf).is_ok() {
+                let start = index(elf.header().e_phoff.get());
+                let size = PROGRAM_HEADER.0 * index(elf.header().e_phnum.get());
+                arrays.extend(vec![array(start..start + size, PROGRAM_HEADER); 6]);
+            }
             if scope == Scope::AroundCode {
                 protected = what_code_needs(&elf);
             }

@@ -4,6 +4,7 @@
 
 use crate::kernel::Kernel;
 use rsloader_link::elf::Elf;
+use rsloader_link::layout::Frame;
 use rsloader_link::object::modinfo_entries;
 use rsloader_link::signature::{self, Signer};
 use rsloader_link::stream::{self, gzip, xz, zstd, Compression, Format};
@@ -53,7 +54,29 @@ fn lay_out(kernel: &Kernel, file: &[u8], report: &mut Report) -> Result {
         });
         assert!(end <= layout.sizes[area]);
     }
+    if let Some(frame) = &layout.frame {
+        keeps_its_distances(&object, &layout, frame);
+    }
     Ok(())
+}
+
+/// Each section of a shared object is where its linker put it, and no two areas touch.
+fn keeps_its_distances(object: &Object<'_>, layout: &Layout<'_>, frame: &Frame) {
+    for section in object.elf.sections() {
+        if let Some(span) = layout.input_span(section.index) {
+            let address = frame.origin(span.area).expect("an origin") + span.offset;
+            assert_eq!(address as u64, section.header.sh_addr.get());
+        }
+    }
+    let placed = Area::ALL.into_iter().filter(|&area| layout.sizes[area] > 0);
+    let placed = placed.map(|area| (frame.origin(area).expect("an origin"), layout.sizes[area]));
+    let mut placed: Vec<_> = placed.collect();
+    placed.sort_unstable();
+    let end = placed.into_iter().fold(0, |end, (origin, size)| {
+        assert!(origin >= end && origin % Frame::PAGE == 0);
+        origin + size + Frame::PAGE
+    });
+    assert!(end <= frame.extent());
 }
 
 /// A file is refused with a reason, or it has its entry points in its code. Returns whether it links.

@@ -5,11 +5,13 @@
 mod alternatives;
 mod decode;
 mod orc;
+mod shared;
 mod sites;
 
 use super::{Arch, Formula, Width};
 use crate::link::elf::format::index;
 use crate::link::fault::Result;
+use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Image, Layout, Target};
 
@@ -77,6 +79,10 @@ impl Arch for X86_64 {
 
     fn is_stray_import(&self, name: &[u8]) -> bool {
         name == b"_GLOBAL_OFFSET_TABLE_"
+    }
+
+    fn shared(&self) -> Option<&'static dyn SharedArch> {
+        Some(&Self)
     }
 
     fn tables(&self) -> &'static [Table] {

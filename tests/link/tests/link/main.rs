@@ -9,6 +9,7 @@ mod imports;
 mod names;
 mod properties;
 mod relocations;
+mod shared;
 mod streams;
 mod tables;
 

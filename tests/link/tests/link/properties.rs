@@ -4,7 +4,7 @@
 
 use crate::accepted;
 use rsloader_link::sort::sort_by_key;
-use rsloader_link_tests::fixture::{arm64, arm64_kernel, bare, kernel, ko};
+use rsloader_link_tests::fixture::{arm64, arm64_kernel, bare, kernel, ko, shared};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;
 
@@ -22,6 +22,7 @@ fn damaged_files_are_linked_or_explained() {
     let files = [
         (kernel(), bare(&[])),
         (kernel(), ko(&[])),
+        (kernel(), shared("", &[])),
         (arm64_kernel(), arm64(&[])),
     ];
     for (kernel, file) in files {
@@ -36,9 +37,13 @@ fn damaged_files_are_linked_or_explained() {
 
 #[test]
 fn nothing_of_what_memory_held_before_stays() {
-    let (one, mut other, file) = (kernel(), kernel(), bare(&[]));
+    let (one, mut other) = (kernel(), kernel());
     other.garbage = !one.garbage;
-    for mutant in mutants(&file, Scope::Anything, 500) {
+    let files = [bare(&[]), shared("", &[])];
+    for mutant in files
+        .iter()
+        .flat_map(|file| mutants(file, Scope::Anything, 500))
+    {
         if let Ok(module) = one.link(&mutant) {
             assert!(module.memory.0 == accepted(&other, &mutant).memory.0);
         }
@@ -47,8 +52,10 @@ fn nothing_of_what_memory_held_before_stays() {
 
 #[test]
 fn every_beginning_of_a_file_is_refused() {
-    let (kernel, file) = (kernel(), ko(&[]));
-    assert!((0..file.len()).all(|len| !properties::link(&kernel, &file[..len])));
+    let kernel = kernel();
+    for file in [ko(&[]), shared("", &[])] {
+        assert!((0..file.len()).all(|len| !properties::link(&kernel, &file[..len])));
+    }
 }
 
 #[test]
