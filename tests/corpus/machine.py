@@ -20,7 +20,8 @@ KERNEL = Path("/kernels") / os.environ["KERNEL"]
 if KERNEL.name.endswith("-arm64"):
     # A Cortex-A53 with the ADRP erratum, and by this seed far from the modules: both take veneers.
     QEMU = "qemu-system-aarch64 -machine virt -cpu cortex-a53,midr=0x410fd033 -seed 1"
-    IMAGE, OPTIONS = KERNEL / "arch/arm64/boot/Image", "console=ttyAMA0"
+    # speakup hangs on the 8250 ports that the kernel otherwise assumes.
+    IMAGE, OPTIONS = KERNEL / "arch/arm64/boot/Image", "console=ttyAMA0 8250.nr_uarts=0 kpti=0"
 else:
     QEMU = "qemu-system-x86_64 -cpu max,la57=off"
     IMAGE, OPTIONS = KERNEL / "arch/x86/boot/bzImage", "console=ttyS0 nokaslr"

@@ -26,7 +26,7 @@ from bench.loaders import by_stream, contents
 from bench.paths import PAYLOADS, SAMPLES, installed
 from bench.processes import shell
 from bench.registry import fixture, test
-from bench.tracing import arrivals, watching
+from bench.tracing import SYSTEM_CALLS, arrivals, watching
 
 BUILD_ID = ".note.gnu.build-id"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -77,7 +77,7 @@ def takes_no_strangers_file_for_a_dependency():
 
 @test(needs=["debian"])
 def loads_names_and_aliases_without_the_stock_loader():
-    with watching(["__x64_sys_init_module", "__x64_sys_finit_module"]) as unwatched:
+    with watching(SYSTEM_CALLS) as unwatched:
         loaded = statuses("load", "fs-vfat", "dummy", "numdummies=2", "fs-virtiofs")
         assert not unwatched and not any(a.direct + a.indirect for a in arrivals().values())
     assert [loaded[name] for name in ("fat", "vfat", "dummy")] == ["loaded"] * 3

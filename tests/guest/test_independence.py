@@ -17,11 +17,9 @@ from bench.loaders import OURS, by_stock, by_stream, dry_run
 from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, by_machine, installed, kernel_has
 from bench.processes import shell, through
 from bench.registry import fixture, test
-from bench.tracing import arrivals, kprobe, trace, watching
+from bench.tracing import SYSTEM_CALLS, arrivals, kprobe, trace, watching
 
 STOCK_LOADER = ["load_module", "do_init_module", "apply_relocate_add"]
-PREFIX = by_machine(x86_64="__x64_sys", arm64="__arm64_sys")
-SYSTEM_CALLS = [f"{PREFIX}_init_module", f"{PREFIX}_finit_module"]
 TRAMPOLINE = "__SCT__rsloader_"
 # Every indirect branch must go through a register: see arrivals.c.
 RETPOLINES = ["CONFIG_KPROBES", "CONFIG_MITIGATION_RETPOLINE"]

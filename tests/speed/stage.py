@@ -13,22 +13,14 @@ import cases
 import plan
 
 from bench.paths import BUILD, SAMPLES
+from bench.processes import through
 
 FOLDER = BUILD / "speed"
 
 
 def contents(name, form, corpus):
     if form in ("o", "ko"):
-        strip = [
-            "objcopy",
-            "--strip-debug",
-            "--keep-file-symbols",
-            SAMPLES / f"{name}.{form}",
-            "/tmp/stripped",
-        ]
-        subprocess.run(strip, check=True)
-        with open("/tmp/stripped", "rb") as file:
-            return file.read()
+        return through("strip --strip-debug --keep-file-symbols $f", SAMPLES / f"{name}.{form}")
     packed = corpus[name].path.read_bytes()
     if form == "xz":
         return packed

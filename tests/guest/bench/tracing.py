@@ -7,10 +7,12 @@ from collections import namedtuple
 
 from .kernel import read, setting, unload, write
 from .loaders import attempt, by_stock
-from .paths import PAYLOADS
+from .paths import PAYLOADS, by_machine
 
 TRACING = "/sys/kernel/tracing"
 ARRIVALS = "/sys/kernel/debug/arrivals"
+_ENTRY = by_machine(x86_64="__x64_sys", arm64="__arm64_sys")
+SYSTEM_CALLS = [f"{_ENTRY}_init_module", f"{_ENTRY}_finit_module"]
 
 Arrivals = namedtuple("Arrivals", "direct indirect indirect_caller")
 
