@@ -55,7 +55,7 @@ unsafe impl<F: OpenFile> Sync for Registration<F> {}
 
 impl<F: OpenFile> Registration<F> {
     const OPERATIONS: &'static bindings::file_operations = &bindings::file_operations {
-        owner: kernel::module::this_module::<crate::LocalModule>().as_ptr(),
+        owner: crate::kernel::series::this_module(),
         open: Some(Self::open),
         write_iter: Some(Self::write),
         splice_write: Some(bindings::iter_file_splice_write),

@@ -18,6 +18,7 @@ pub(crate) mod misc;
 pub(crate) mod module;
 pub(crate) mod module_list;
 pub(crate) mod policy;
+mod series;
 mod services;
 pub(crate) mod uapi;
 pub(crate) mod unpack;
@@ -37,7 +38,8 @@ const _: () = {
     macro_rules! same_errno {
         ($($name:ident)+) => { $(assert!(Errno::$name.0 == bindings::$name as i32);)+ };
     }
-    same_errno!(EPERM ENOENT EINTR ENOEXEC ENOMEM EBUSY EEXIST EINVAL EFBIG EKEYREJECTED);
+    same_errno!(EPERM ENOENT EINTR ENOEXEC ENOMEM EBUSY EEXIST EINVAL EFBIG);
+    same_errno!(ENOPKG EBADMSG ENOKEY EKEYREJECTED);
 };
 
 /// The running kernel.

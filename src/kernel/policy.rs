@@ -3,6 +3,7 @@
 //! The kernel's own verdicts on a load: its switches, its security modules, its signature check.
 
 use super::{bindings, services, Kernel};
+use crate::link::fault::Errno;
 use crate::link::object::{Force, Name};
 use bindings::kernel_load_data_id_LOADING_MODULE as LOADING_MODULE;
 use kernel::error::to_result;
@@ -92,7 +93,9 @@ impl Kernel {
             to_result(unsafe { services::module_sig_check(&raw mut info, flags.try_into()?) })?;
         }
         Ok(Admitted {
-            bytes: image.get(..info.len).ok_or(EBADMSG)?,
+            bytes: image
+                .get(..info.len)
+                .ok_or(super::error_of(Errno::EBADMSG))?,
             is_verified: info.sig_ok,
         })
     }

@@ -83,6 +83,7 @@ abi! {
         instr_offset, repl_offset, cpuid, flags, instrlen, replacementlen,
         orig_offset, alt_offset, cpucap, orig_len, alt_len,
     }
+    smp_alt_module as LockPatchAbi: Member {}
     cpuinfo_x86 as CpuAbi: Member { x86_capability }
     jump_entry as JumpAbi: Member { code, target, key }
     static_key as KeyAbi: Member { enabled, kind = "type" }

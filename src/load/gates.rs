@@ -4,13 +4,13 @@
 
 use crate::kernel::policy::Admitted;
 use crate::kernel::{caller, errno_of, Kernel};
-use crate::link::fault::{ensure, fault, Fault, Result};
+use crate::link::fault::{ensure, fault, Errno, Fault, Result};
 use crate::link::object::Force;
 use crate::link::signature::{Signer, MARKER};
 use crate::link::text::written;
 use crate::link::Object;
 use core::fmt::Display;
-use kernel::prelude::{Error, ENOKEY, ENOMEM, ENOPKG};
+use kernel::prelude::{Error, ENOMEM};
 
 /// Whether the current task has the capability.
 pub(crate) fn capability() -> Result {
@@ -95,12 +95,12 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
         Some(signer) => signer.fmt(f),
         None => f.write_str("no signer can be read from it"),
     });
-    match kernel.diagnose_signature(signed) {
-        Err(ENOKEY) => fault!(
+    match kernel.diagnose_signature(signed).map_err(errno_of) {
+        Err(Errno::ENOKEY) => fault!(
             UNTRUSTED_KEY,
             "{gate} requires a trusted key, and the kernel does not trust this one: {signer}"
         ),
-        Err(ENOPKG) => fault!(
+        Err(Errno::ENOPKG) => fault!(
             UNTRUSTED_KEY,
             "{gate} requires a signature, and the kernel lacks this one's algorithm: {signer}"
         ),

@@ -4,7 +4,7 @@
 
 use super::section_table::SectionTable;
 use super::{arch, set_state, step, Listed};
-use crate::kernel::{bindings, services};
+use crate::kernel::{bindings, series, services};
 use crate::link::fault::{Report, Result};
 use crate::link::imports::check_unique;
 use crate::link::{Area, Linked};
@@ -19,7 +19,8 @@ pub(crate) struct Patched<'k> {
 impl<'k> Patched<'k> {
     /// Has the kernel patch the module's code for this CPU, and has every CPU see the result.
     pub(crate) fn new(listed: Listed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
-        let mut sections = SectionTable::of(linked, arch::PATCH_SECTIONS)?;
+        let names = arch::PATCH_SECTIONS.iter().chain(series::PATCH_SECTIONS);
+        let mut sections = SectionTable::of(linked, names.copied())?;
         let (info, module) = (sections.info(), listed.as_ptr());
         // SAFETY: The link has checked these sections, and the code is still writable.
         step("patching the code", unsafe {
@@ -68,7 +69,7 @@ impl<'k> Formed<'k> {
         linked: &Linked<'_, '_>,
         report: &mut Report,
     ) -> Result<Self> {
-        let mut bugs = SectionTable::of(linked, &[b"__bug_table"])?;
+        let mut bugs = SectionTable::of(linked, [&b"__bug_table"[..]])?;
         let (info, module) = (bugs.info(), patched.listed.as_ptr());
         let list = patched.listed.kernel.modules();
         check_unique(patched.listed.unlisted.exports(), &list, None, report)?;

@@ -63,6 +63,6 @@ impl Drop for Listed<'_> {
         // SAFETY: The queue is static.
         unsafe { bindings::rsloader_wake_up_all(services::module_wq()) };
         // Backtraces and kallsyms walk the lists without the lock.
-        kernel::sync::rcu::synchronize_rcu();
+        crate::kernel::series::synchronize_rcu();
     }
 }

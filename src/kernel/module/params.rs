@@ -3,7 +3,7 @@
 //! A module's parameters.
 
 use super::Announced;
-use crate::kernel::{bindings, errno_of, services, slice};
+use crate::kernel::{bindings, errno_of, series, services, slice};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{fault, Fault, Report, Result};
 use crate::link::names::Nearest;
@@ -78,7 +78,8 @@ impl Announced<'_> {
     ///
     /// # Safety
     ///
-    /// The `parameters` must be this module's, and those that are named must have setters.
+    /// The `parameters` must be this module's, and those that are named must have setters. Only
+    /// one call may pass any.
     unsafe fn parse(
         &self,
         text: &[u8],
@@ -100,11 +101,16 @@ impl Announced<'_> {
         }
 
         let mut arguments = Buffer::collect(text.iter().copied().chain([0]))?;
+        let arguments = match parameters {
+            [] => arguments.as_mut_ptr(),
+            // SAFETY: By this function's contract.
+            _ => unsafe { series::lasting_arguments(self.as_ptr(), &mut arguments) }?,
+        };
         // SAFETY: By this function's contract. The arguments are a string that it may cut up.
         let rest = from_err_ptr(unsafe {
             services::parse_args(
                 (&raw const (*self.as_ptr()).name).cast(),
-                arguments.as_mut_ptr(),
+                arguments,
                 parameters.as_ptr(),
                 parameters.len() as u32,
                 i16::MIN,

@@ -35,7 +35,7 @@ impl<'k> Providers<'k> {
         let link = bindings::module_use {
             source_list: pin_init::zeroed(),
             target_list: pin_init::zeroed(),
-            source: kernel::module::this_module::<crate::LocalModule>().as_ptr(),
+            source: crate::kernel::series::this_module(),
             target: provider.as_ptr(),
         };
         let link = KBox::new(link, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;

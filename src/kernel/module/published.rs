@@ -202,7 +202,7 @@ impl Drop for Published<'_> {
             set_state(module, bindings::module_state_MODULE_STATE_GOING);
             if self.is_traced {
                 // Let those finish who found the module while its init ran.
-                kernel::sync::rcu::synchronize_rcu();
+                crate::kernel::series::synchronize_rcu();
                 #[cfg(CONFIG_TRACEPOINTS)]
                 bindings::rsloader_trace(
                     services::__tracepoint_module_free(),

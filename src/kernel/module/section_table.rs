@@ -91,8 +91,13 @@ impl SectionTable {
     }
 
     /// A table of those sections of a module that have one of these `names`.
-    pub(super) fn of(linked: &Linked<'_, '_>, names: &[&[u8]]) -> Result<Self> {
-        let outputs = names.iter().filter_map(|name| linked.layout.output(name));
+    pub(super) fn of<'n>(
+        linked: &Linked<'_, '_>,
+        names: impl IntoIterator<Item = &'n [u8]>,
+    ) -> Result<Self> {
+        let outputs = names
+            .into_iter()
+            .filter_map(|name| linked.layout.output(name));
         let rows = Buffer::collect(outputs.map(|output| row(linked, output)))?;
         Self::new(linked.object.elf.header(), &rows)
     }

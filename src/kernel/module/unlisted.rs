@@ -5,7 +5,7 @@
 use super::{christen, describe, Memory};
 use crate::kernel::exports::ExportTable;
 use crate::kernel::policy::Admitted;
-use crate::kernel::{bindings, services, Kernel};
+use crate::kernel::{bindings, series, services, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, Fault, Report, Result};
 use crate::link::text::until_nul;
@@ -155,6 +155,7 @@ impl Drop for Unlisted {
                 module.version,
                 module.srcversion,
                 module.imported_namespaces,
+                series::kept_arguments(module),
             ] {
                 bindings::kfree(string.cast());
             }

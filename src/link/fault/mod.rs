@@ -28,6 +28,9 @@ impl Errno {
     pub const EEXIST: Self = Self(17);
     pub const EINVAL: Self = Self(22);
     pub const EFBIG: Self = Self(27);
+    pub const ENOPKG: Self = Self(65);
+    pub const EBADMSG: Self = Self(74);
+    pub const ENOKEY: Self = Self(126);
     pub const EKEYREJECTED: Self = Self(129);
 }
 

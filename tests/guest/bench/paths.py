@@ -27,11 +27,13 @@ def _config():
 
 
 def kernel_has(feature):
-    """`feature` is CONFIG_X, !CONFIG_X, `debian` for Debian's own kernel, or `signing-key`."""
+    """`feature` is CONFIG_X, !CONFIG_X, linux-X.Y, `debian` for Debian's own, or `signing-key`."""
     if feature.startswith("!"):
         return not kernel_has(feature[1:])
     if feature == "debian":
         return KERNEL.startswith("debian")
+    if feature.startswith("linux-"):
+        return release().startswith(feature.removeprefix("linux-") + ".")
     if feature == "signing-key":
         return (KERNEL_BUILD / "certs/signing_key.pem").exists()
     assert feature.startswith("CONFIG_"), feature

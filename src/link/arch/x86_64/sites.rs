@@ -17,6 +17,7 @@ const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
 const RETURN: u8 = 0xc3;
 const CS_PREFIX: u8 = 0x2e;
+const LOCK_PREFIX: u8 = 0xf0;
 /// The size of a call or jump with a 32-bit distance.
 const BRANCH_LEN: usize = 5;
 /// The size of the call depth accounting that the kernel writes in front of a function.
@@ -29,6 +30,7 @@ pub(super) static TABLES: &[Table] = tables! {
     b".return_sites", Readable, |_| OFFSET, all returns;
     b".call_sites", Readable, |_| OFFSET, all calls;
     b".ibt_endbr_seal", Readable, |_| OFFSET, each seal;
+    b".smp_locks", Readable, |abi| abi.smp_alt_module.size.min(1) * OFFSET, each lock;
     b".orc_unwind_ip", Readable, |_| OFFSET, each unwind_address;
     b"__mcount_loc", Readable, |_| POINTER, all trace_sites;
 };
@@ -121,6 +123,15 @@ fn seal<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
     let is_endbr = checker.code(SITE, site)?.starts_with(ENDBR64);
     require!(is_endbr, SITE, site, "is not an ENDBR");
     checker.patch(site, ENDBR64.len())
+}
+
+/// A kernel that still patches these turns the prefix off while only one CPU has run. It passes
+/// over a site that an alternative has replaced, so nothing is claimed.
+fn lock<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
+    let site = entry.pointer();
+    let is_lock = checker.code(SITE, site)?.starts_with(&[LOCK_PREFIX]);
+    require!(is_lock, SITE, site, "is not a lock prefix");
+    Ok(())
 }
 
 /// The move of a type's hash into a register, which precedes a function under kCFI.

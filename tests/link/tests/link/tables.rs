@@ -43,6 +43,7 @@ flaws! {
     call_site_is_no_call: "., called - ." => "., faults - .", "entry 1 of .call_sites", "is not a call";
     callee_without_padding: "call helper" => "call first_byte", ".text+0x0", "has no padding";
     seal_without_endbr: "seal, \"a\", .long helper" => "seal, \"a\", .long label", "is not an ENDBR";
+    lock_site_without_prefix: "locked - ." => "label - .", ".smp_locks", "is not a lock prefix";
     cfi_site_without_hash: "movl $0x1234" => "movl $0", "not a kCFI preamble";
     orc_address_in_data: "text_end - ." => "file - .", "entry 0 of .orc_unwind_ip";
     orc_tables_differ: "2, 0x00)" => "2, 0x00, 0, 0)", ".orc_unwind 10";
