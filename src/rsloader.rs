@@ -34,11 +34,12 @@ mod kernel;
 )]
 mod link;
 mod load;
+mod runtime;
 
 use crate::kernel::misc::Registration;
-use crate::kernel::Kernel;
+use crate::kernel::notifier::Notifier;
+use crate::runtime::Runtime;
 use ::kernel::prelude::*;
-use ::kernel::sync::Arc;
 
 module! {
     type: Rsloader,
@@ -49,13 +50,15 @@ module! {
 
 struct Rsloader {
     _device: Pin<KBox<Registration<device::Session>>>,
+    _notifier: Pin<KBox<Notifier<Runtime>>>,
 }
 
 impl ::kernel::Module for Rsloader {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let kernel = Arc::new(Kernel::new()?, GFP_KERNEL)?;
+        let runtime = Runtime::new()?;
         Ok(Self {
-            _device: KBox::pin_init(Registration::new(kernel), GFP_KERNEL)?,
+            _notifier: KBox::pin_init(Notifier::new(runtime.clone()), GFP_KERNEL)?,
+            _device: KBox::pin_init(Registration::new(runtime), GFP_KERNEL)?,
         })
     }
 }

@@ -26,20 +26,30 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let called_as = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let program = called_as.file_name().and_then(|name| name.to_str());
-    let (prefix, result) = match program {
-        Some("insmod") => ("insmod: ERROR", compat::insmod::run()),
-        Some("modprobe") => ("modprobe: ERROR", compat::modprobe::run()),
-        Some("rmmod") => ("rmmod: ERROR", compat::hand_over("rmmod")),
-        Some("lsmod") => ("lsmod: ERROR", compat::hand_over("lsmod")),
+    // The kernel runs `kernel.modprobe` with these arguments, whatever its name.
+    let is_request = std::env::args_os().skip(1).take(2).eq(["-q", "--"]);
+    let (prefix, result) = match if is_request {
+        Some("modprobe")
+    } else {
+        program
+    } {
+        Some("insmod") => ("insmod: ERROR", status(compat::insmod::run())),
+        Some("modprobe") => ("modprobe: ERROR", status(compat::modprobe::run())),
+        Some("rmmod") => ("rmmod: ERROR", status(compat::hand_over("rmmod"))),
+        Some("lsmod") => ("lsmod: ERROR", status(compat::hand_over("lsmod"))),
         _ => ("rsloader", commands::run()),
     };
     match result {
-        Ok(true) => return ExitCode::SUCCESS,
-        Ok(false) => {}
+        Ok(status) => return status,
         Err(error) if is_closed_pipe(&error) => {}
         Err(error) => output::complain(format_args!("{prefix}: {error:#}")),
     }
     ExitCode::FAILURE
+}
+
+/// The exit status of a command that says whether all went well.
+fn status(is_ok: anyhow::Result<bool>) -> anyhow::Result<ExitCode> {
+    Ok(ExitCode::from(u8::from(!is_ok?)))
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

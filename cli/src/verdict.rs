@@ -111,10 +111,7 @@ impl Verdict {
 
     /// Writes the reasons and remarks.
     pub fn write_details(&self, out: &mut dyn Write) -> io::Result<()> {
-        for Reason { code, facts, fix } in &self.errors {
-            writeln!(out, "  {}: {facts}", styled(BAD, format!("error[{code}]")))?;
-            aside(out, "fix", fix)?;
-        }
+        write_reasons(out, &self.errors)?;
         for (label, lines) in [("log", &self.log), ("note", &self.notes)] {
             lines.iter().try_for_each(|line| aside(out, label, line))?;
         }
@@ -129,6 +126,14 @@ impl Verdict {
         let outcome = if self.is_ok() { "ok" } else { "refused" };
         self.write(out, &shown(&self.file), outcome)
     }
+}
+
+/// Writes two indented lines for each of the `reasons`.
+pub fn write_reasons(out: &mut dyn Write, reasons: &[Reason]) -> io::Result<()> {
+    reasons.iter().try_for_each(|Reason { code, facts, fix }| {
+        writeln!(out, "  {}: {facts}", styled(BAD, format!("error[{code}]")))?;
+        aside(out, "fix", fix)
+    })
 }
 
 /// Writes an indented line with a label.

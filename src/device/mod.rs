@@ -3,18 +3,26 @@
 //! `/dev/rsloader`: who may call, whose upload it is, and when that ends. See docs/device.md.
 
 mod descriptor;
+mod marks;
 mod stream;
+mod user;
+mod watcher;
 
 use crate::kernel::caller::{Closing, FileTable};
 use crate::kernel::contents::Pages;
 use crate::kernel::misc::OpenFile;
-use crate::kernel::{uapi, Kernel};
-use crate::link::fault::{fault, Errno, Fault};
+use crate::kernel::uapi;
+use crate::link::fault::{fault, Errno};
 use crate::link::stream::Format;
-use crate::load::{gates, Attempt, Runner};
-use kernel::iov::IovIterSource;
+use crate::load::{gates, Runner};
+use crate::runtime::Runtime;
+use kernel::fs::file::flags::{O_ACCMODE, O_WRONLY};
+use kernel::fs::File;
+use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::prelude::*;
+use kernel::sync::poll::PollTable;
 use kernel::sync::{new_mutex, Arc, Mutex};
+use watcher::Watcher;
 
 /// A stream that is being written.
 ///
@@ -29,33 +37,37 @@ struct Upload {
 /// One open file of the device.
 #[pin_data]
 pub(crate) struct Session {
-    kernel: Arc<Kernel>,
+    runtime: Arc<Runtime>,
+    watcher: Option<Pin<KBox<Watcher>>>,
     #[pin]
     upload: Mutex<Option<Upload>>,
 }
 
-/// Logs a refusal that comes before any object is looked at, and returns its error.
-fn refuse(fault: Fault) -> Error {
-    let errno = fault.errno();
-    let concluded = Attempt::new(false).and_then(|mut attempt| attempt.conclude(Err(fault), false));
-    concluded.err().unwrap_or(crate::kernel::error_of(errno))
-}
-
 impl OpenFile for Session {
-    type Shared = Kernel;
+    type Shared = Runtime;
     const NAME: &'static CStr = c"rsloader";
 
-    fn open(kernel: Arc<Kernel>) -> Result<Pin<KBox<Self>>> {
-        gates::capability().map_err(refuse)?;
-        KBox::pin_init(
-            try_pin_init!(Self { kernel, upload <- new_mutex!(None) }),
-            GFP_KERNEL,
-        )
+    fn open(runtime: Arc<Runtime>, file: &File) -> Result<Pin<KBox<Self>>> {
+        gates::capability().map_err(|fault| runtime.refuse(fault))?;
+        let reads = file.flags() & O_ACCMODE != O_WRONLY;
+        let watcher = reads.then(|| Watcher::new(&runtime)).transpose()?;
+        let session = try_pin_init!(Self { runtime, watcher, upload <- new_mutex!(None) });
+        KBox::pin_init(session, GFP_KERNEL)
+    }
+
+    fn read(&self, file: &File, destination: &mut IovIterDest<'_>) -> Result<usize> {
+        self.watcher.as_ref().ok_or(EBADF)?.read(file, destination)
+    }
+
+    fn is_readable(&self, file: &File, table: &PollTable<'_>) -> bool {
+        let watcher = self.watcher.as_ref();
+        watcher.is_some_and(|watcher| watcher.is_readable(file, table))
     }
 
     fn write(&self, source: &mut IovIterSource<'_>) -> Result<usize> {
+        let (kernel, refuse) = (&self.runtime.kernel, |fault| self.runtime.refuse(fault));
         let writer = FileTable::current();
-        let permitted = gates::caller(&self.kernel).map_err(refuse);
+        let permitted = gates::caller(kernel).map_err(refuse);
         let mut slot = self.upload.lock();
         let upload = match &mut *slot {
             Some(upload) if upload.writer == writer => upload,
@@ -63,7 +75,7 @@ impl OpenFile for Session {
             None if source.is_empty() => return permitted.map(|()| 0),
             None => {
                 permitted?;
-                gates::stream(&self.kernel).map_err(refuse)?;
+                gates::stream(kernel).map_err(refuse)?;
                 slot.insert(Upload {
                     writer,
                     pages: Ok(Pages::default()),
@@ -80,22 +92,24 @@ impl OpenFile for Session {
         let Some(upload) = self.upload.lock().take_if(|upload| upload.writer == table) else {
             return Ok(());
         };
-        let pages = upload.pages?;
+        let (kernel, pages) = (&self.runtime.kernel, upload.pages?);
         let (permitted, runner) = match why {
-            Closing::Explicit => (gates::caller(&self.kernel), Runner::Caller),
-            Closing::CleanExit => (gates::exiting_caller(&self.kernel), Runner::Worker),
-            Closing::Failure => return Err(discard(&pages, "its writer was killed or failed")),
-            Closing::Exec => return Err(discard(&pages, "its writer ran another program")),
+            Closing::Explicit => (gates::caller(kernel), Runner::Caller),
+            Closing::CleanExit => (gates::exiting_caller(kernel), Runner::Worker),
+            Closing::Failure => return Err(self.discard(&pages, "its writer was killed or failed")),
+            Closing::Exec => return Err(self.discard(&pages, "its writer ran another program")),
         };
         let contents = permitted
             .and_then(|()| pages.into_contents())
-            .map_err(refuse)?;
-        stream::load(&self.kernel, contents, runner)
+            .map_err(|fault| self.runtime.refuse(fault))?;
+        stream::load(&self.runtime, contents, runner)
     }
 
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
-            uapi::LOAD => descriptor::load(&self.kernel, argument),
+            uapi::LOAD => descriptor::load(&self.runtime, argument),
+            uapi::SWEEP => marks::sweep(&self.runtime, argument),
+            uapi::KEEP => marks::keep(&self.runtime, argument),
             _ => Err(ENOTTY),
         }
     }
@@ -105,17 +119,19 @@ impl OpenFile for Session {
             pages: Ok(pages), ..
         }) = self.upload.lock().take()
         {
-            discard(&pages, "its writer never closed it");
+            self.discard(&pages, "its writer never closed it");
         }
     }
 }
 
-fn discard(pages: &Pages, why: &str) -> Error {
-    refuse(fault!(
-        INTERRUPTED,
-        "an upload of {} bytes is discarded: {why}",
-        pages.len()
-    ))
+impl Session {
+    fn discard(&self, pages: &Pages, why: &str) -> Error {
+        let len = pages.len();
+        self.runtime.refuse(fault!(
+            INTERRUPTED,
+            "an upload of {len} bytes is discarded: {why}"
+        ))
+    }
 }
 
 /// Takes all of `source`, and fails early if the stream cannot be anything that loads.

@@ -3,13 +3,14 @@
 //! Loading the objects of a finished upload, in order.
 
 use crate::kernel::contents::Contents;
-use crate::kernel::module::Published;
 use crate::kernel::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::buffer::Buffer;
 use crate::link::stream::{check_after_packed, split_object, split_params, Format};
-use crate::load::{self, gates, unpack::unpack, Attempt, Request, Runner};
+use crate::load::{self, gates, unpack::unpack, Attempt, Prepared, Request, Runner};
+use crate::runtime::Runtime;
 use kernel::prelude::*;
+use kernel::sync::Arc;
 
 /// Bytes, and how many of them are left to use. They are freed as soon as none are.
 #[derive(Default)]
@@ -51,19 +52,17 @@ struct Objects {
 }
 
 /// Loads the objects in `upload`, and stops at the first that fails.
-pub(super) fn load(kernel: &Kernel, upload: Contents, runner: Runner) -> Result {
+pub(super) fn load(runtime: &Arc<Runtime>, upload: Contents, runner: Runner) -> Result {
     let mut objects = Objects {
         upload: Unread::all(upload),
         unpacked: Unread::default(),
     };
     while objects.has_more() {
         let mut attempt = Attempt::new(false)?;
-        let result = objects
-            .prepare_next(kernel, &mut attempt)
-            .and_then(|module| {
-                module.map_or(Ok(()), |module| load::start(module, runner, &mut attempt))
-            });
-        attempt.conclude(result, false)?;
+        let result = runtime.load(runner, &mut attempt, |attempt| {
+            objects.prepare_next(&runtime.kernel, attempt)
+        });
+        runtime.conclude(&mut attempt, result, false)?;
     }
     Ok(())
 }
@@ -77,7 +76,7 @@ impl Objects {
         &mut self,
         kernel: &'k Kernel,
         attempt: &mut Attempt,
-    ) -> crate::link::Result<Option<Published<'k>>> {
+    ) -> crate::link::Result<Option<Prepared<'k>>> {
         let mut params = Buffer::new();
         if !self.unpacked.remains() {
             if Format::of(self.upload.rest()) == Some(Format::Params) {

@@ -2,14 +2,21 @@
 
 //! The audit record of a load. Rules on `init_module` do not see a device, so it writes its own.
 
+use super::Kernel;
 use crate::link::fault::Errno;
 use crate::link::object::Name;
 use kernel::prelude::*;
 
 /// Records that the current task's `operation` on the module `name` succeeded, or gave `errno`.
+/// It may concern one `symbol`, which takes the `Kernel` to encode.
 #[cfg(CONFIG_AUDIT)]
-pub(crate) fn record(operation: &CStr, name: Option<Name>, errno: Option<Errno>) {
-    use super::bindings;
+pub(crate) fn record(
+    operation: &CStr,
+    name: Option<Name>,
+    errno: Option<Errno>,
+    symbol: Option<(&Kernel, &[u8])>,
+) {
+    use super::{bindings, services};
 
     let name = name.as_ref().map_or(c"?", Name::as_c_str);
     let kind = bindings::AUDIT_KERN_MODULE as c_int;
@@ -24,6 +31,10 @@ pub(crate) fn record(operation: &CStr, name: Option<Name>, errno: Option<Errno>)
             name.as_char_ptr(),
             errno.map_or(0, |errno| errno.0),
         );
+        if let Some((_, symbol)) = symbol {
+            bindings::audit_log_format(buffer, c" symbol=".as_char_ptr());
+            services::audit_log_n_untrustedstring(buffer, symbol.as_ptr(), symbol.len());
+        }
         bindings::audit_log_task_info(buffer);
         bindings::audit_log_format(
             buffer,
@@ -36,4 +47,4 @@ pub(crate) fn record(operation: &CStr, name: Option<Name>, errno: Option<Errno>)
 
 /// This kernel has no audit log.
 #[cfg(not(CONFIG_AUDIT))]
-pub(crate) fn record(_operation: &CStr, _name: Option<Name>, _errno: Option<Errno>) {}
+pub(crate) fn record(_: &CStr, _: Option<Name>, _: Option<Errno>, _: Option<(&Kernel, &[u8])>) {}

@@ -3,7 +3,7 @@
 //! The task that calls the device.
 
 use super::{bindings, services, Kernel};
-use kernel::task::Task;
+use kernel::task::{Pid, Task};
 
 /// A table of file descriptors, which the threads of a process share. It is only ever compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,13 @@ impl FileTable {
         // SAFETY: The current task is valid, and only it changes this field.
         Self(unsafe { (*Task::current_raw()).files }.addr())
     }
+}
+
+/// The ids of the current task and of its process, in the first namespace.
+pub(crate) fn ids() -> (Pid, Pid) {
+    let task = Task::current_raw();
+    // SAFETY: The current task is valid, and only it changes these fields while it runs.
+    unsafe { ((*task).pid, (*task).tgid) }
 }
 
 /// Why the current task is closing a file.

@@ -7,8 +7,10 @@ use super::{bindings, errno_of};
 use crate::link::fault::{fault, Fault, Result};
 use crate::link::stream::Format;
 use core::ptr::{self, NonNull};
+use kernel::error::from_err_ptr;
 use kernel::fs::LocalFile;
-use kernel::prelude::{c_void, Error, EACCES, EBADF, EFBIG, EINVAL, ENOMEM, EPERM};
+use kernel::prelude::{c_void, CStr, Error, EACCES, EBADF, EFBIG, EINVAL, ENOMEM, EPERM};
+use kernel::str::CStrExt;
 use kernel::sync::aref::ARef;
 
 /// A regular file that is open for reading.
@@ -23,6 +25,21 @@ impl ModuleFile {
         let file = u32::try_from(fd)
             .ok()
             .and_then(|fd| LocalFile::fget(fd).ok());
+        Self::new(file)
+    }
+
+    /// The file at `path`, from the root of the first process.
+    pub(crate) fn at(path: &CStr) -> Result<Self> {
+        // SAFETY: The path is a string.
+        let file = from_err_ptr(unsafe { bindings::rsloader_open_path(path.as_char_ptr()) });
+        let file = file.map_err(|error| {
+            fault!(UNREADABLE, "opening it gives {error:?}").with_errno(errno_of(error))
+        })?;
+        // SAFETY: The new file's one reference is ours, and `LocalFile` is transparent.
+        Self::new(NonNull::new(file).map(|file| unsafe { ARef::from_raw(file.cast()) }))
+    }
+
+    fn new(file: Option<ARef<LocalFile>>) -> Result<Self> {
         // SAFETY: The reference keeps the file valid.
         let file = file.filter(|file| unsafe { bindings::rsloader_may_read(file.as_ptr()) });
         let file = file.ok_or_else(|| unreadable(EBADF))?;

@@ -24,10 +24,13 @@
 #include <asm/cacheflush.h>
 #include <asm/syscall.h>
 #include <crypto/sha2.h>
+#include <rsloader/services.h>
+#include <trace/events/module.h>
 #include <uapi/linux/module.h>
 
 #include "kernel/module/internal.h"
 #include "generated_private.h"
+#include "series.h"
 
 #ifdef CONFIG_ARM64
 #include "module/arch/arm64.h"
@@ -37,13 +40,36 @@
 
 #ifdef __BINDGEN__
 const unsigned int RSLOADER_LOAD_COMMAND = RSLOADER_IOC_LOAD;
+const unsigned int RSLOADER_SWEEP_COMMAND = RSLOADER_IOC_SWEEP;
+const unsigned int RSLOADER_KEEP_COMMAND = RSLOADER_IOC_KEEP;
 const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
 /* Fail, and leave the OOM killer alone, when a file asks for too much. */
 const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
 #else
 /* A trampoline for each unexported function. See services/mod.rs. */
 #include "generated_services.h"
+
+/* See module/tenant/calls.rs. */
+extern const struct rsloader_services rsloader_services;
+EXPORT_SYMBOL(rsloader_services);
 #endif
+
+bool rsloader_was_live(const struct module *module)
+{
+	/* Only a module whose init has succeeded is announced to udev. */
+	return module->mkobj.kobj.state_add_uevent_sent;
+}
+
+int rsloader_watch_gets(void (*probe)(void *, struct module *, unsigned long), void *data)
+{
+	return register_trace_module_get(probe, data);
+}
+
+void rsloader_unwatch_gets(void (*probe)(void *, struct module *, unsigned long), void *data)
+{
+	unregister_trace_module_get(probe, data);
+	tracepoint_synchronize_unregister();
+}
 
 bool rsloader_should_stop(void)
 {

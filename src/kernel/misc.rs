@@ -5,8 +5,10 @@
 use super::bindings;
 use super::caller::{Closing, FileTable};
 use kernel::error::{from_result, to_result};
-use kernel::iov::IovIterSource;
+use kernel::fs::File;
+use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::prelude::*;
+use kernel::sync::poll::PollTable;
 use kernel::sync::Arc;
 use kernel::types::{ForeignOwnable, Opaque};
 
@@ -19,7 +21,13 @@ pub(crate) trait OpenFile: Send + Sync + Sized + 'static {
     const NAME: &'static CStr;
 
     /// `open`.
-    fn open(shared: Arc<Self::Shared>) -> Result<Pin<KBox<Self>>>;
+    fn open(shared: Arc<Self::Shared>, file: &File) -> Result<Pin<KBox<Self>>>;
+
+    /// `read` and its kin.
+    fn read(&self, file: &File, destination: &mut IovIterDest<'_>) -> Result<usize>;
+
+    /// `poll`: whether a read would not wait. A write never does.
+    fn is_readable(&self, file: &File, table: &PollTable<'_>) -> bool;
 
     /// `write` and its kin, `splice` and `sendfile`.
     fn write(&self, source: &mut IovIterSource<'_>) -> Result<usize>;
@@ -57,6 +65,8 @@ impl<F: OpenFile> Registration<F> {
     const OPERATIONS: &'static bindings::file_operations = &bindings::file_operations {
         owner: crate::kernel::series::this_module(),
         open: Some(Self::open),
+        read_iter: Some(Self::read),
+        poll: Some(Self::poll),
         write_iter: Some(Self::write),
         splice_write: Some(bindings::iter_file_splice_write),
         llseek: Some(bindings::noop_llseek),
@@ -104,11 +114,45 @@ impl<F: OpenFile> Registration<F> {
         // deregistering it takes.
         let shared = unsafe { &(*(*file).private_data.cast::<Self>()).shared };
         from_result(|| {
-            let state = F::open(shared.clone())?;
+            // SAFETY: The file is valid for this call, and in no table of descriptors yet.
+            let state = F::open(shared.clone(), unsafe { File::from_raw_file(file) })?;
             // SAFETY: Nobody else has the file yet.
             unsafe { (*file).private_data = state.into_foreign() };
             Ok(0)
         })
+    }
+
+    /// # Safety
+    ///
+    /// Only for the VFS to call, as this device's `read_iter`.
+    unsafe extern "C" fn read(call: *mut bindings::kiocb, to: *mut bindings::iov_iter) -> isize {
+        // SAFETY: The VFS keeps the file open, and lends the destination, for this call. It takes
+        // no lock on the position of a device.
+        let (state, file, to) = unsafe {
+            let file = (*call).ki_filp;
+            (
+                Self::state(file),
+                File::from_raw_file(file),
+                IovIterDest::from_raw(to),
+            )
+        };
+        from_result(|| Ok(state.read(file, to)?.try_into()?))
+    }
+
+    /// # Safety
+    ///
+    /// Only for the VFS to call, as this device's `poll`.
+    unsafe extern "C" fn poll(file: *mut bindings::file, table: *mut bindings::poll_table) -> u32 {
+        // SAFETY: As in `read`, and the table is valid or null.
+        let (state, file, table) = unsafe {
+            (
+                Self::state(file),
+                File::from_raw_file(file),
+                PollTable::from_raw(table),
+            )
+        };
+        let readable = bindings::POLLIN * u32::from(state.is_readable(file, &table));
+        readable | bindings::POLLOUT
     }
 
     /// # Safety

@@ -4,24 +4,27 @@
 //!
 //! "Safe" ends where a module's own code begins: once that runs, it can do anything.
 //!
-//! Lock order: the upload's mutex, `module_mutex`, `ftrace_lock`. None is held while a module's
+//! docs/architecture.md has the order of the locks. None is held while a module's
 //! code runs, because that may load another module.
 
 pub(crate) mod audit;
 mod bindings;
 pub(crate) mod caller;
 pub(crate) mod contents;
+mod definitions;
 mod exports;
 pub(crate) mod file;
 mod lock;
 pub(crate) mod misc;
 pub(crate) mod module;
 pub(crate) mod module_list;
+pub(crate) mod notifier;
 pub(crate) mod policy;
 mod series;
 mod services;
 pub(crate) mod uapi;
 pub(crate) mod unpack;
+pub(crate) mod usage;
 pub(crate) mod worker;
 
 use crate::link::fault::{Errno, Fault};

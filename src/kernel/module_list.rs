@@ -7,13 +7,14 @@ use super::lock::Held;
 use super::{bindings, services, slice, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::elf::build_id_in;
-use crate::link::imports::{Export, Exports, Provider};
+use crate::link::imports::{Definition, Export, Exports, Provider};
 use crate::link::object::Name;
 use crate::link::text::until_nul;
 use core::cell::OnceCell;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use kernel::prelude::{c_long, c_void, Result, ERESTARTSYS, ETIMEDOUT};
+use kernel::str::CStrExt;
 
 /// Where a listed module is in its life.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +71,41 @@ impl<'l> Entry<'l> {
         }
     }
 
+    /// What tells it from every other module, as long as it is loaded.
+    pub(crate) fn id(self) -> usize {
+        self.0.addr().get()
+    }
+
+    /// Its count of references, which includes one for each of its [users](Self::users).
+    pub(crate) fn references(self) -> usize {
+        // SAFETY: By the invariant.
+        usize::try_from(unsafe { bindings::module_refcount(self.0.as_ptr()) }).unwrap_or(0)
+    }
+
+    /// The ids of the modules that import from it or have it open.
+    pub(crate) fn users(self) -> impl Iterator<Item = usize> + 'l {
+        // SAFETY: By the invariant. The lock guards this list too, whose links are in uses.
+        unsafe {
+            links(&raw mut (*self.0.as_ptr()).source_list).map(|link| {
+                let link = kernel::container_of!(link, bindings::module_use, source_list);
+                (*link).source.addr()
+            })
+        }
+    }
+
+    pub(super) fn is_formed(self) -> bool {
+        self.state() != State::Unformed
+    }
+
+    pub(super) fn as_provider(self) -> Provider<'l> {
+        Provider {
+            id: self.id(),
+            name: self.name(),
+            // SAFETY: By the invariant.
+            is_proprietary: unsafe { has_taint(self.as_ptr(), bindings::TAINT_PROPRIETARY_MODULE) },
+        }
+    }
+
     pub(super) fn as_ptr(self) -> *mut bindings::module {
         self.0.as_ptr()
     }
@@ -82,22 +118,40 @@ impl<'l> Entry<'l> {
 
     fn exports(self) -> Option<ExportTable<'l>> {
         // SAFETY: By the invariant, and a module's tables are complete once it is formed.
-        (self.state() != State::Unformed).then(|| unsafe { ExportTable::of(self.0.as_ptr()) })
+        let table = || unsafe { ExportTable::of(self.0.as_ptr()) };
+        self.is_formed().then(table)
     }
 
+    /// Its export called `name`.
     #[inline]
-    fn find(self, name: &[u8]) -> Option<Export<'l>> {
+    pub(crate) fn find(self, name: &[u8]) -> Option<Export<'l>> {
         let table = self.exports()?;
-        let position = table.search(name)?;
-        // SAFETY: By the invariant.
-        let taints = unsafe { (&raw const (*self.0.as_ptr()).taints).read_volatile() };
-        let provider = Provider {
-            id: self.0.addr().get(),
-            name: self.name(),
-            is_proprietary: taints & (1 << bindings::TAINT_PROPRIETARY_MODULE) != 0,
-        };
-        table.get(position, Some(provider))
+        table.get(table.search(name)?, Some(self.as_provider()))
     }
+}
+
+/// The id of rsloader itself.
+pub(crate) fn own_id() -> usize {
+    super::series::this_module().addr()
+}
+
+/// # Safety
+///
+/// `module` must be valid.
+pub(super) unsafe fn has_taint(module: *const bindings::module, flag: u32) -> bool {
+    // SAFETY: By this function's contract.
+    (unsafe { (&raw const (*module).taints).read_volatile() }) & (1 << flag) != 0
+}
+
+/// The links of a list, without its `head`.
+///
+/// # Safety
+///
+/// The list must be valid and constant while the iterator is used.
+unsafe fn links(head: *mut bindings::list_head) -> impl Iterator<Item = *mut bindings::list_head> {
+    // SAFETY: By this function's contract.
+    let after = move |link: &*mut bindings::list_head| Some(unsafe { (**link).next });
+    core::iter::successors(after(&head), after).take_while(move |&link| link != head)
 }
 
 /// A module that exports something, and the range of its names.
@@ -121,6 +175,14 @@ impl Kernel {
             // SAFETY: It is a static mutex.
             _held: unsafe { Held::lock(services::module_mutex()) },
         }
+    }
+
+    /// Has `kernel.modprobe` load the module `name`, and waits. Only the list shows if it did.
+    pub(crate) fn request_module(&self, name: Name) {
+        // SAFETY: The argument matches the format.
+        unsafe {
+            bindings::__request_module(true, c"%s".as_char_ptr(), name.as_c_str().as_char_ptr())
+        };
     }
 
     /// Sleeps until `is_over`, which is asked whenever a load or unload ends. It fails with
@@ -162,19 +224,18 @@ impl ModuleList<'_> {
 
     /// The module that [`Exports::find`] gave this `id`, if it is still there.
     pub(crate) fn with_id(&self, id: usize) -> Option<Entry<'_>> {
-        self.entries().find(|entry| entry.0.addr().get() == id)
+        self.entries().find(|entry| entry.id() == id)
     }
 
-    fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let head = services::modules();
-        let mut link = head;
-        core::iter::from_fn(move || {
-            // SAFETY: The list is locked, so its links are valid and constant.
-            link = Some(unsafe { (*link).next }).filter(|&next| next != head)?;
-            // SAFETY: Each link but the head is the `list` of a module.
-            let module = unsafe { kernel::container_of!(link, bindings::module, list) };
-            Some(Entry(NonNull::new(module)?, PhantomData))
-        })
+    /// All the modules, the latest first.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        // SAFETY: The list is locked, and each of its links is the `list` of a module.
+        unsafe {
+            links(services::modules()).filter_map(|link| {
+                let module = kernel::container_of!(link, bindings::module, list);
+                Some(Entry(NonNull::new(module)?, PhantomData))
+            })
+        }
     }
 
     fn exporters(&self) -> Option<&[Exporter]> {
@@ -215,6 +276,10 @@ impl Exports for ModuleList<'_> {
             // SAFETY: The name ends in a NUL.
             unsafe { services::kallsyms_lookup_name(name.as_ptr()) != 0 }
         })
+    }
+
+    fn definitions(&self, name: &[u8]) -> crate::link::Result<Buffer<Definition<'_>>> {
+        self.defining(self.kernel, name)
     }
 
     fn has_module(&self, module: &[u8]) -> bool {

@@ -2,7 +2,8 @@
 
 //! All that differs between the kernel series that build/Kbuild.include admits.
 //!
-//! Each has a module with the same items, so a series that has none does not compile.
+//! Each has a module with the same items, so a series that has none does not compile. series.h has
+//! the part that is in C.
 
 #[cfg(linux = "7.2")]
 pub(super) use v7_2::*;
@@ -13,6 +14,7 @@ pub(super) use v7_3::*;
 mod v7_3 {
     use crate::kernel::bindings;
     use crate::link::fault::Result;
+    use kernel::{device::Device, faux};
 
     pub(in crate::kernel) use kernel::sync::rcu::synchronize_rcu;
 
@@ -22,6 +24,12 @@ mod v7_3 {
     /// rsloader's own module.
     pub(in crate::kernel) const fn this_module() -> *mut bindings::module {
         kernel::module::this_module::<crate::LocalModule>().as_ptr()
+    }
+
+    /// The device that `registration` has made.
+    pub(in crate::kernel) fn device_of(registration: &faux::Registration) -> &Device {
+        let device: &Device<kernel::device::Bound> = registration.as_ref().as_ref();
+        device
     }
 
     /// The string `arguments`, in memory that lasts as long as the module's setters may expect.
@@ -46,6 +54,7 @@ mod v7_3 {
 mod v7_2 {
     use crate::kernel::bindings;
     use crate::link::fault::{Fault, Result};
+    use kernel::{device::Device, faux};
 
     /// The `lock` prefixes, which the kernel turns off for as long as only one CPU has run.
     pub(in crate::kernel) const PATCH_SECTIONS: &[&[u8]] = &[b".smp_locks"];
@@ -57,6 +66,10 @@ mod v7_2 {
 
     pub(in crate::kernel) const fn this_module() -> *mut bindings::module {
         crate::THIS_MODULE.as_ptr()
+    }
+
+    pub(in crate::kernel) fn device_of(registration: &faux::Registration) -> &Device {
+        registration.as_ref()
     }
 
     /// A setter may keep a pointer to its value until the module goes, which frees the copy.

@@ -3,9 +3,11 @@
 //! `<linux/rsloader.h>`.
 
 pub(crate) use super::bindings::{
-    rsloader_load as LoadArguments, RSLOADER_COMPRESSED_FILE as COMPRESSED_FILE,
-    RSLOADER_DRY_RUN as DRY_RUN, RSLOADER_IGNORE_MODVERSIONS as IGNORE_MODVERSIONS,
-    RSLOADER_IGNORE_VERMAGIC as IGNORE_VERMAGIC, RSLOADER_LOAD_COMMAND as LOAD,
+    rsloader_keep as KeepArguments, rsloader_load as LoadArguments,
+    rsloader_sweep as SweepArguments, RSLOADER_AUTOCLEAN as AUTOCLEAN,
+    RSLOADER_COMPRESSED_FILE as COMPRESSED_FILE, RSLOADER_DRY_RUN as DRY_RUN,
+    RSLOADER_IGNORE_MODVERSIONS as IGNORE_MODVERSIONS, RSLOADER_IGNORE_VERMAGIC as IGNORE_VERMAGIC,
+    RSLOADER_KEEP_COMMAND as KEEP, RSLOADER_LOAD_COMMAND as LOAD, RSLOADER_SWEEP_COMMAND as SWEEP,
 };
 
 use super::bindings;
@@ -31,3 +33,9 @@ pub(crate) type PhaseTimes = [u64; bindings::RSLOADER_PHASES as usize];
 unsafe impl kernel::transmute::FromBytes for LoadArguments {}
 // SAFETY: It has no padding, so that 32-bit programs lay it out the same.
 unsafe impl kernel::transmute::AsBytes for LoadArguments {}
+// SAFETY: The struct is integers alone.
+unsafe impl kernel::transmute::FromBytes for SweepArguments {}
+// SAFETY: It has no padding either.
+unsafe impl kernel::transmute::AsBytes for SweepArguments {}
+// SAFETY: The struct is bytes alone.
+unsafe impl kernel::transmute::FromBytes for KeepArguments {}

@@ -14,6 +14,9 @@ pub const MAX_SYMBOLS: usize = 1 << 22;
 /// Imports, exports or symbol versions of an object. The kernel itself exports about 13,000.
 pub const MAX_LINKAGE: usize = 1 << 16;
 
+/// Symbols that an object names in `import_kallsyms`. Each is sought in every loaded module.
+pub const MAX_UNEXPORTED: usize = 256;
+
 /// Bytes in the name of a section or symbol.
 pub const MAX_NAME: usize = 4096;
 

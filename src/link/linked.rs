@@ -34,10 +34,22 @@ pub struct Linked<'l, 'a> {
     pub layout: &'l Layout<'a>,
     /// The address of each area.
     pub bases: PerArea<u64>,
-    /// The address of its init function.
+    /// The functions that are called through a pointer.
+    pub entry: EntryPoints,
+}
+
+/// The addresses of a module's functions that the kernel calls.
+#[derive(Clone, Copy)]
+pub struct EntryPoints {
+    /// Its init function.
     pub init: Option<u64>,
-    /// The address of its exit function.
+    /// Its exit function.
     pub exit: Option<u64>,
+    /// Its `rsloader_main`.
+    pub main: Option<u64>,
+    /// Whether that has a landing pad that the kernel will seal, as objtool has it do with every
+    /// function whose address the module does not take. The loader must restore it.
+    pub is_main_sealed: bool,
 }
 
 impl<'l, 'a> Relocated<'l, 'a> {
@@ -87,48 +99,55 @@ impl<'l, 'a> Relocated<'l, 'a> {
         report: &mut Report,
     ) -> Result<Linked<'l, 'a>> {
         let Self { object, layout, .. } = self;
-        let (init, exit) = self.check(image, kernel, report)?;
+        let entry = self.check(image, kernel, report)?;
         object.target.arch.finish(&object.target, layout, image)?;
         layout.kallsyms.write_core(object, image)?;
         Ok(Linked {
             object,
             layout,
             bases: PerArea(Area::ALL.map(|area| image[area].address)),
-            init,
-            exit,
+            entry,
         })
     }
 
-    /// Checks the tables, and returns the addresses of the init and exit functions.
+    /// Checks the tables and the entry points.
     #[inline(never)]
     fn check(
         &self,
         image: &Image<'_>,
         kernel: Option<&dyn Running>,
         report: &mut Report,
-    ) -> Result<(Option<u64>, Option<u64>)> {
+    ) -> Result<EntryPoints> {
         let mut checker = Checker::new(self.object, self.layout, self.bindings, image, kernel)?;
         let checked = tables::check(&mut checker, report);
         report.record(checked);
         let [init, exit] = self.object.entry_points()?;
-        let init = self.function(&mut checker, init, "the init function", Area::InitText);
-        let exit = self.function(&mut checker, exit, "the exit function", Area::Text);
-        let points = (report.record(init).flatten(), report.record(exit).flatten());
+        let mut entry_point = |point, what, also, may_be_sealed| {
+            let address = report.record(self.function(&mut checker, point?, what, also))?;
+            let is_sealed = checker.landing_pad(what, address, may_be_sealed);
+            let is_sealed = is_sealed.map_err(|flaw| checker.fault(format_args!(""), flaw));
+            Some((address, report.record(is_sealed)?))
+        };
+        let init = entry_point(init, "the init function", Area::InitText, false);
+        let exit = entry_point(exit, "the exit function", Area::Text, false);
+        let main = entry_point(self.object.main, "rsloader_main", Area::Text, true);
         report.verdict()?;
-        Ok(points)
+        Ok(EntryPoints {
+            init: init.map(|(address, _)| address),
+            exit: exit.map(|(address, _)| address),
+            main: main.map(|(address, _)| address),
+            is_main_sealed: main.is_some_and(|(_, is_sealed)| is_sealed),
+        })
     }
 
     /// The address of the function `what`, which must be in the module's text or in `also`.
     fn function(
         &self,
         checker: &mut Checker<'_>,
-        point: Option<EntryPoint>,
+        EntryPoint { symbol, addend }: EntryPoint,
         what: &'static str,
         also: Area,
-    ) -> Result<Option<u64>> {
-        let Some(EntryPoint { symbol, addend }) = point else {
-            return Ok(None);
-        };
+    ) -> Result<u64> {
         let address = self.address(symbol).unwrap_or(NOT_LOADED);
         let address = address.wrapping_add_signed(addend);
         let area = checker.locate(address).map(|(area, _)| area);
@@ -148,9 +167,7 @@ impl<'l, 'a> Relocated<'l, 'a> {
             "{what} is at {}, where no function starts",
             checker.place(address)
         );
-        let checked = checker.entry_point(what, address);
-        checked.map_err(|flaw| checker.fault(format_args!(""), flaw))?;
-        Ok(Some(address))
+        Ok(address)
     }
 }
 

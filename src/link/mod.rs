@@ -25,6 +25,7 @@
 )]
 
 mod abi;
+pub mod activity;
 pub mod arch;
 pub mod btf;
 pub mod buffer;

@@ -4,7 +4,7 @@
 
 use super::log::Log;
 use crate::kernel::uapi::{Phase, PhaseTimes};
-use crate::kernel::{audit, error_of, MAX_ERRNO};
+use crate::kernel::{audit, error_of, Kernel, MAX_ERRNO};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{Errno, Report};
 use crate::link::object::Name;
@@ -42,7 +42,13 @@ impl Attempt {
         Ok(KBox::new(attempt, GFP_KERNEL)?)
     }
 
-    pub(super) fn is_dry_run(&self) -> bool {
+    /// The module's name, once that is known.
+    pub(crate) fn name(&self) -> Option<Name> {
+        self.name
+    }
+
+    /// Whether nothing is to be loaded.
+    pub(crate) fn is_dry_run(&self) -> bool {
         self.is_dry_run
     }
 
@@ -61,9 +67,21 @@ impl Attempt {
     }
 
     /// Writes the audit record and the remarks so far, taints among them, before any code of the
-    /// module's runs: that may never return.
-    pub(super) fn announce(&mut self) {
-        audit::record(self.operation(), self.name, None);
+    /// module's runs: that may never return. Each `unexported` import gets a record of its own.
+    pub(super) fn announce<'n>(
+        &mut self,
+        kernel: &Kernel,
+        unexported: impl Iterator<Item = &'n [u8]>,
+    ) {
+        audit::record(self.operation(), self.name, None, None);
+        for symbol in unexported {
+            audit::record(
+                c"rsloader-import-kallsyms",
+                self.name,
+                None,
+                Some((kernel, symbol)),
+            );
+        }
         let mut log = Log::new(self.name, false);
         let count = self.report.notes().inspect(|note| log.note(note)).count();
         self.announced = Some(count);
@@ -93,7 +111,7 @@ impl Attempt {
         }
         // Without auditd the record goes to the log too, where it must not split the lines above.
         if errno.is_some() || self.announced.is_none() {
-            audit::record(self.operation(), self.name, errno);
+            audit::record(self.operation(), self.name, errno, None);
         }
         errno.map_or(Ok(()), |errno| Err(error_of(errno)))
     }

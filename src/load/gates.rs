@@ -119,19 +119,30 @@ pub(super) fn object(kernel: &Kernel, object: &Object<'_>, image: &[u8]) -> Resu
         "module_blacklist= lists {}",
         object.name
     );
-    if object.is_unversioned() {
-        // No signature vouches for a file's fitness for this kernel if it names none.
+    // No signature vouches for a file's fitness for this kernel if it names none, nor for a use of
+    // what the kernel does not export.
+    let may_force = || {
         let force = Force {
             vermagic: true,
             versions: false,
         };
-        kernel.check_signature(image, force).map_err(|error| {
+        kernel.check_signature(image, force).map_err(errno_of)
+    };
+    if !object.info.kallsyms.is_empty() && may_force().is_err() {
+        let gate = gate(kernel);
+        return Err(fault!(
+            KALLSYMS_REFUSED,
+            "{gate} refuses a module that has import_kallsyms"
+        ));
+    }
+    if object.is_unversioned() {
+        may_force().map_err(|errno| {
+            let gate = gate(kernel);
             fault!(
                 FORCE_REFUSED,
-                "the file has no vermagic, and {} refuses a forced load",
-                gate(kernel)
+                "the file has no vermagic, and {gate} refuses a forced load"
             )
-            .with_errno(errno_of(error))
+            .with_errno(errno)
         })?;
     }
     Ok(())

@@ -10,7 +10,7 @@ use kernel::{pr_err, pr_info};
 const LOG_LINE: usize = 800;
 
 /// Writes text to the kernel log, with the module's name before each line.
-pub(super) struct Log {
+pub(crate) struct Log {
     name: Option<Name>,
     is_refusal: bool,
     line: [u8; LOG_LINE],
@@ -18,7 +18,8 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(name: Option<Name>, is_refusal: bool) -> Self {
+    /// Its lines are errors if they tell of a refusal.
+    pub(crate) fn new(name: Option<Name>, is_refusal: bool) -> Self {
         Self {
             name,
             is_refusal,
@@ -33,7 +34,8 @@ impl Log {
         let _ = write!(self, "{text}");
     }
 
-    pub(super) fn line(&mut self, text: impl Display) {
+    /// Writes `text` and a line break.
+    pub(crate) fn line(&mut self, text: impl Display) {
         self.lines(format_args!("{text}\n"));
     }
 

@@ -7,9 +7,13 @@ pub(crate) mod gates;
 mod log;
 mod map;
 mod neighbours;
+mod read;
 pub(crate) mod unpack;
 
 pub(crate) use attempt::Attempt;
+pub(crate) use log::Log;
+pub(crate) use neighbours::PATIENCE_SECONDS;
+pub(crate) use read::read;
 
 use crate::kernel::caller::should_stop;
 use crate::kernel::module::{Announced, Formed, Listed, Memory, Patched, Published, Unlisted};
@@ -18,8 +22,11 @@ use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
 use crate::link::fault::{ensure, fault, Errno, Result};
 use crate::link::imports::check_unique;
-use crate::link::object::Force;
-use crate::link::{survey_relocations, Layout, Linked, Object, Relocated, Report};
+use crate::link::object::{Force, MAIN};
+use crate::link::text::{SymbolName, Text};
+use crate::link::{
+    activity, survey_relocations, Imports, Layout, Linked, Object, Relocated, Report,
+};
 
 /// What a caller asks for, besides the file.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +35,31 @@ pub(crate) struct Request<'a> {
     pub(crate) params: &'a [u8],
     /// The checks to waive.
     pub(crate) force: Force,
+    /// Whether to mark the module for autoclean.
+    pub(crate) autoclean: bool,
+    /// How many seconds to wait for another load of its name, if not for ever.
+    pub(crate) patience: Option<u32>,
+}
+
+/// A module whose init is all that is left to run.
+pub(crate) struct Prepared<'k> {
+    pub(crate) module: Published<'k>,
+    pub(crate) mark: Option<Mark>,
+}
+
+/// What autoclean must know of a module's file.
+pub(crate) struct Mark {
+    /// The symbol by which it may be at work while nobody holds it.
+    pub(crate) uncounted: Option<Text>,
+}
+
+impl Mark {
+    fn of(object: &Object<'_>, imports: &Imports) -> Self {
+        let main = object.main.map(|_| MAIN);
+        let symbol = main.or_else(|| activity::uncounted(imports.names(object)));
+        let uncounted = symbol.map(|name| Text::new(format_args!("{}", SymbolName(name))));
+        Self { uncounted }
+    }
 }
 
 /// Takes `image`, which the security modules have seen, up to where only its init is left to run.
@@ -37,7 +69,7 @@ pub(crate) fn prepare<'k>(
     image: &[u8],
     request: Request<'_>,
     attempt: &mut Attempt,
-) -> Result<Option<Published<'k>>> {
+) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Admit);
     let admitted = gates::signature(kernel, image, request.force)?;
     link(kernel, image, &admitted, request, attempt)
@@ -51,7 +83,7 @@ fn link<'k>(
     admitted: &Admitted<'_>,
     request: Request<'_>,
     attempt: &mut Attempt,
-) -> Result<Option<Published<'k>>> {
+) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Parse);
     let (bytes, target) = (admitted.bytes(), kernel.target());
     let object = Object::parse(bytes, target, request.force, &mut attempt.report)?;
@@ -61,7 +93,7 @@ fn link<'k>(
     // Whatever else is wrong with a file for another kernel follows from that.
     attempt.report.verdict()?;
     if !attempt.is_dry_run() {
-        neighbours::wait_for_name(kernel, &object)?;
+        neighbours::wait_for_name(kernel, &object, request.patience)?;
     }
     let layout = Layout::new(&object, &mut attempt.report)?;
 
@@ -71,6 +103,7 @@ fn link<'k>(
         survey_relocations(&object, &layout, &mut attempt.report);
         attempt.report.verdict()?;
     }
+    imports.note_unexported(&object, &mut attempt.report);
 
     attempt.enter(Phase::Link);
     let (bindings, report) = (&imports.bindings, &mut attempt.report);
@@ -89,12 +122,14 @@ fn link<'k>(
     gates::modules_enabled(kernel)?;
     checkpoint()?;
     let Some(listed) = Listed::new(kernel, unlisted, providers) else {
-        neighbours::wait_for_name(kernel, &object)?;
+        neighbours::wait_for_name(kernel, &object, request.patience)?;
         return Err(neighbours::name_busy());
     };
     listed.taint(&object, &imports, admitted, &mut attempt.report);
-    attempt.announce();
-    register(listed, &linked, request.params, &mut attempt.report).map(Some)
+    attempt.announce(kernel, imports.unexported(&object));
+    let module = register(listed, &linked, request.params, &mut attempt.report)?;
+    let mark = request.autoclean.then(|| Mark::of(&object, &imports));
+    Ok(Some(Prepared { module, mark }))
 }
 
 #[inline(never)]
@@ -126,16 +161,20 @@ pub(crate) fn checkpoint() -> Result {
 pub(crate) enum Runner {
     /// In the caller's task, as with `init_module(2)`.
     Caller,
-    /// On a worker, because the caller is exiting and has no memory or files for init to use.
+    /// On a worker, as for a caller that is exiting and has no memory or files for init to use.
     Worker,
 }
 
-/// Runs the init of a prepared `module`.
-pub(crate) fn start(module: Published<'_>, runner: Runner, attempt: &mut Attempt) -> Result {
+/// Has `runner` call `start`, which runs the init of a prepared module, and judges its status.
+pub(crate) fn initialise(
+    runner: Runner,
+    attempt: &mut Attempt,
+    start: impl FnOnce() -> Result<i32> + Send,
+) -> Result {
     attempt.enter(Phase::Init);
     let status = match runner {
-        Runner::Caller => module.start(),
-        Runner::Worker => worker::elsewhere(|| module.start())?,
+        Runner::Caller => start(),
+        Runner::Worker => worker::elsewhere(start)?,
     }?;
     if status > 0 {
         attempt.report.note(format_args!(

@@ -3,7 +3,7 @@
 //! A load's dealings with other modules: one that has its name, and those that it imports from.
 
 use crate::kernel::module::Providers;
-use crate::kernel::module_list::{Entry, ModuleList, State};
+use crate::kernel::module_list::{own_id, Entry, ModuleList, State};
 use crate::kernel::{errno_of, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{fault, Errno, Fault, Report, Result};
@@ -13,10 +13,10 @@ use core::fmt::Display;
 use kernel::prelude::{Error, ETIMEDOUT};
 
 /// How long the stock loader waits for a provider's init.
-const PATIENCE_SECONDS: u32 = 30;
+pub(crate) const PATIENCE_SECONDS: u32 = 30;
 
 /// Succeeds if no module has the name of `object`. If one is loading, its fate decides the fault.
-pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>) -> Result {
+pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>, patience: Option<u32>) -> Result {
     let name = object.name.as_bytes();
     if kernel.modules().named(name).is_none() {
         return Ok(());
@@ -26,8 +26,11 @@ pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>) -> Result {
             .is_none_or(|other| matches!(other.state(), State::Live | State::Going))
     };
     kernel
-        .wait_for_modules(None, is_settled)
-        .map_err(interrupted)?;
+        .wait_for_modules(patience, is_settled)
+        .map_err(|error| match error {
+            ETIMEDOUT => fault!(NAME_BUSY, "another load of this name is still in its init"),
+            _ => interrupted(error),
+        })?;
     match kernel.modules().named(name) {
         Some(other) if other.state() == State::Live => Err(already_loaded(object, other)),
         _ => Err(name_busy()),
@@ -78,7 +81,11 @@ pub(super) fn resolve<'k>(
         // In this order, the list is unlocked before the providers are dropped.
         let mut providers = Providers::new(kernel);
         let list = kernel.modules();
-        let imports = Imports::resolve(object, &list, report)?;
+        let mut imports = Imports::resolve(object, &list, report)?;
+        // A program's thread and its exit function are rsloader's code.
+        if object.main.is_some() && !imports.providers.contains(&own_id()) {
+            imports.providers.push(own_id())?;
+        }
         if report.errno().is_some() {
             return Ok((imports, providers));
         }

@@ -48,7 +48,9 @@ def with_failure(nth, action):
         left = int(os.pread(counter, 16, 0))
     except OSError:
         left = 0
-    os.write(counter, b"0")
+    # The failure may fall on this very write.
+    while attempt(os.write, counter, b"0"):
+        left = 1
     os.close(counter)
     return error, left == 0
 

@@ -35,12 +35,12 @@ def restore(baseline):
     return set(kernel.modules()) == baseline
 
 
-def look_for_leaks():
+def look_for_leaks(kmemleak):
     # An object counts as lost only when two scans agree and it is five seconds old.
     time.sleep(5)
     for _ in range(2):
-        kernel.write(KMEMLEAK, "scan")
-    leaks = kernel.read(KMEMLEAK)
+        kmemleak.write(b"scan")
+    leaks = kmemleak.read().decode()
     assert not leaks, leaks
 
 
@@ -83,12 +83,14 @@ def main():
         if guest.setup:
             guest.setup()
 
+    # Opened first, because lockdown closes debugfs.
+    kmemleak = os.path.exists(KMEMLEAK) and open(KMEMLEAK, "r+b", buffering=0)
     if not run(f"{guest.name}.boot", start, log):
         return
     baseline = set(kernel.modules())
     if all(run(name, TESTS[name].run, log, baseline) for name in names):
-        if os.path.exists(KMEMLEAK):
-            run(f"{guest.name}.kmemleak", look_for_leaks, log)
+        if kmemleak:
+            run(f"{guest.name}.kmemleak", lambda: look_for_leaks(kmemleak), log)
 
 
 main()

@@ -11,7 +11,7 @@ from bench.elf import SHF_WRITE, THIS_MODULE, Elf
 from bench.files import greet_ko, importer_ko, importing, provider_ko, scripted_ko, tables_ko
 from bench.kernel import parameter, read
 from bench.loaders import OURS, by_ioctl, by_stream, refused
-from bench.paths import FLAWED, PAYLOADS, SAMPLES, by_machine, kernel_has, release
+from bench.paths import FLAWED, PAYLOADS, SAMPLES, by_machine, kernel_has, logged_errno, release
 from bench.processes import through
 from bench.registry import fixture, test
 
@@ -155,7 +155,9 @@ def got_relocation():
 
 @test
 def relocation_overflow():
-    facts = by_machine(x86_64=("R_X86_64_32", ".rodata"), arm64=("R_AARCH64_ADR_PREL_LO21",))
+    facts = by_machine(
+        x86_64=("R_X86_64_32", "against section ."), arm64=("R_AARCH64_ADR_PREL_LO21",)
+    )
     facts += ".init.text+0x", "-mcmodel"
     refused(FLAWED / "small.ko", errno.ENOEXEC, "relocation-overflow", *facts)
 
@@ -201,12 +203,14 @@ def duplicate_of_the_kernels_export():
 @test
 def too_big_for_the_module_area():
     size = by_machine(x86_64="needs 1258", arm64="needs 2097")
-    refused(FLAWED / "huge.ko", errno.ENOMEM, "module-area-full", size, "module area")
+    # Without KASLR the area is larger, and the stock loader takes all memory that there is.
+    stock = kernel_has("CONFIG_RANDOMIZE_BASE")
+    refused(FLAWED / "huge.ko", errno.ENOMEM, "module-area-full", size, "module area", stock=stock)
 
 
 @test
 def init_fails():
-    facts = "was linked", "init returned -2 (ENOENT)"
+    facts = "was linked", f"init returned -2 ({logged_errno('ENOENT')})"
     refused(scripted_ko, errno.ENOENT, "init-failed", *facts, params="result=-2")
 
 

@@ -12,7 +12,7 @@ import zlib
 
 from bench import kernel
 from bench.elf import Elf
-from bench.files import greet_ko
+from bench.files import greet_ko, scripted_ko
 from bench.loaders import (
     OURS,
     attempt,
@@ -23,7 +23,7 @@ from bench.loaders import (
     request,
     write_all,
 )
-from bench.paths import DEVICE
+from bench.paths import DEVICE, kernel_has
 from bench.processes import Child, through, try_shell
 from bench.registry import SMALL, fixture, test
 
@@ -90,7 +90,9 @@ def unharmed():
     log, available = kernel.Log(), memory("MemAvailable")
     with kernel.leaves_nothing():
         yield
-    kernel.wait_for(lambda: memory("MemAvailable") > available - 32 * MIB, "the memory to return")
+    # KASAN holds back a share of what is freed.
+    slack = 32 * MIB + kernel_has("CONFIG_KASAN") * memory("MemTotal") // 16
+    kernel.wait_for(lambda: memory("MemAvailable") > available - slack, "the memory to return")
     assert "oom-kill" not in log and "allocation failure" not in log
     by_stream(greet_ko).ok()
 
@@ -98,7 +100,8 @@ def unharmed():
 @test(each={"gzip": gzip_bomb, "zstd": zstd_bomb}, guest=SMALL)
 def bomb_is_stopped(file):
     with unharmed():
-        refused(file, errno.ENOMEM, "out-of-memory", "limit", stock=False)
+        outcome = refused(file, errno.ENOMEM, "out-of-memory", stock=False)
+    assert "more than the limit" in outcome.text or "the machine can spare" in outcome.text
 
 
 @test(guest=SMALL)
@@ -158,7 +161,7 @@ def file_over_two_gibibytes():
 
 @test(guest=SMALL)
 def module_larger_than_memory():
-    elf = Elf(greet_ko)
+    elf = Elf(scripted_ko)
     elf.section(".bss").size = 900 * MIB
     with unharmed():
         refused(elf, errno.ENOMEM, "module-area-full", stock=False)

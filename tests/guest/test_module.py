@@ -11,7 +11,17 @@ from bench.elf import Elf
 from bench.files import greet_ko
 from bench.kernel import attribute, modules, read, set_parameter, state_of, unload
 from bench.loaders import FORMS, OURS, by_stock, by_stream
-from bench.paths import BUILD, DEVICE, PAYLOADS, RSLOADER, SAMPLES, by_machine, installed
+from bench.paths import (
+    BUILD,
+    DEVICE,
+    PAYLOADS,
+    RSLOADER,
+    SAMPLES,
+    by_machine,
+    installed,
+    kernel_has,
+    logged_errno,
+)
 from bench.processes import shell
 from bench.registry import test
 
@@ -77,7 +87,11 @@ def imported_key_is_patched_at_load_and_later(load):
     assert state_of("tables")["imported_key"] == 0
 
 
-@test(each=FORMS, needs=["CONFIG_EVENT_TRACING"])
+# With symbol versions, a bare .o is a forced load, for which the kernel makes no events.
+UNFORCED = {k: v for k, v in FORMS.items() if k != "o" or not kernel_has("CONFIG_MODVERSIONS")}
+
+
+@test(each=UNFORCED, needs=["CONFIG_EVENT_TRACING"])
 def trace_event_fires(load):
     load(TABLES)
     assert '{ 1, "odd" }' in read(f"{tracing.TRACING}/events/tables/tables_sum/format")
@@ -136,7 +150,7 @@ def sysfs_files_are_the_stock_loaders():
 def kallsyms_has_its_symbols_but_not_inits(load):
     load(TABLES)
     symbols = {name: address for address, _, name in kernel.symbols_of("tables")}
-    assert {"tables_add", "tables_warn", "state_get", "tables_exit"} <= set(symbols)
+    assert {"tables_add", "tables_warn", "state_get", "cleanup_module"} <= set(symbols)
     assert "tables_init" not in symbols
     assert 0 <= symbols["tables_add"] - int(attribute("tables", "sections/.text"), 16) < 1 << 16
 
@@ -199,7 +213,8 @@ def loads_and_refusals_are_logged_and_audited(load):
         for number in (0, errno.EEXIST):
             record = f'op=rsloader-load name="greet" errno={number} '
             kernel.wait_for(lambda record=record: record in log, record)
-    assert "rsloader: greet: loaded" in log and "rsloader: greet: refused with EEXIST" in log
+    assert "rsloader: greet: loaded" in log
+    assert f"rsloader: greet: refused with {logged_errno('EEXIST')}" in log
 
 
 TAINTS = {

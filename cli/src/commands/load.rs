@@ -33,6 +33,9 @@ pub struct Load {
     /// Plan for the modules in this ROOT/lib/modules/RELEASE
     #[arg(short, long, value_name = "DIR", requires = "dry_run")]
     kernel: Option<PathBuf>,
+    /// Mark what is loaded, so that `rsloader autoclean` unloads it once it is idle
+    #[arg(short, long)]
+    autoclean: bool,
     /// The most modules to load at once [default: twice the number of CPUs]
     #[arg(short, long)]
     jobs: Option<NonZero<u8>>,
@@ -63,7 +66,7 @@ impl Load {
             self.print_plan(&plan)?;
             return Ok(true);
         }
-        let mut outcomes = load(&Device::open()?, &plan, self.jobs);
+        let mut outcomes = load(&Device::open_marking(self.autoclean)?, &plan, self.jobs);
         judge_those_loaded_before(&requests, &plan, &mut outcomes);
         undo_needless(&plan, &mut outcomes);
         let mut results = plan.steps.iter().zip(&outcomes);

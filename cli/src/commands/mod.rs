@@ -2,6 +2,7 @@
 
 //! The subcommands, one to a file. Each `run` says whether all went well.
 
+mod autoclean;
 mod check;
 mod generate;
 mod info;
@@ -9,10 +10,13 @@ mod link;
 mod list;
 mod load;
 mod map;
+mod monitor;
 mod reload;
+mod run;
 mod unload;
 
 use clap::Parser;
+use std::process::ExitCode;
 
 /// Check, map, link and load Linux kernel modules, and learn why one is refused
 #[derive(Parser)]
@@ -22,6 +26,9 @@ enum Command {
     Load(load::Load),
     Reload(reload::Reload),
     Unload(unload::Unload),
+    Run(run::Run),
+    Autoclean(autoclean::Autoclean),
+    Monitor(monitor::Monitor),
     List(list::List),
     Info(info::Info),
     Map(map::Map),
@@ -35,18 +42,21 @@ The exit status is 0 for success, 1 for a refusal or failure, and 2 for wrong us
 Through a link named insmod, modprobe, rmmod or lsmod, it acts as that program,
 and loads through /dev/rsloader.";
 
-pub fn run() -> anyhow::Result<bool> {
-    match Command::parse() {
+pub fn run() -> anyhow::Result<ExitCode> {
+    crate::status(match Command::parse() {
         Command::Check(command) => command.run(),
         Command::Load(command) => command.run(),
         Command::Reload(command) => command.run(),
         Command::Unload(command) => command.run(),
+        Command::Run(command) => return command.run(),
+        Command::Autoclean(command) => command.run(),
+        Command::Monitor(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Info(command) => command.run(),
         Command::Map(command) => command.run(),
         Command::Link(command) => command.run(),
         Command::Generate(command) => command.run(),
-    }
+    })
 }
 
 #[test]

@@ -125,7 +125,13 @@ impl Arguments {
             self.complain(&complaint.replace("FATAL:", severity));
             return Ok(false);
         }
+        let is_on_demand = crate::running::is_kernel_helper();
         if answer.items.is_empty() {
+            // As with kmod, anyone may ask for a module that is loaded.
+            if let Some(Ok(device)) = (!is_on_demand).then(Device::open) {
+                let wanted = kmod.resolve(&[name])?.items;
+                wanted.iter().try_for_each(|name| device.keep(name))?;
+            }
             return Ok(true);
         }
         let mut plan = Plan::default();
@@ -133,7 +139,7 @@ impl Arguments {
         let wanted = kmod.resolve(&[name])?.items;
         wanted.iter().for_each(|name| plan.want(name, params));
         let runner = Runner {
-            device: &Device::open()?,
+            device: &Device::open_marking(is_on_demand)?,
             force: Force {
                 vermagic: self.force || self.force_vermagic,
                 versions: self.force || self.force_modversion,

@@ -2,16 +2,19 @@
 
 //! `/dev/rsloader`, the only door through which the command loads.
 
+mod events;
 #[expect(unsafe_code, reason = "Rust has no safe way to make an ioctl")]
 mod ioctl;
 
+pub use events::{Event, Events};
+
 use crate::running::log::Log;
 use crate::verdict::{fault, strerror, Times, Verdict};
-use anyhow::{anyhow, Result};
+use anyhow::{anyhow, ensure, Context, Result};
 use rsloader_link::fault::{codes, Code, Errno};
 use rsloader_link::object::Force;
 use std::ffi::CString;
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -20,6 +23,8 @@ use std::time::Duration;
 const PATH: &str = "/dev/rsloader";
 /// Room for the most faults and notes that a report holds, each at its longest.
 const REPORT_SIZE: usize = 1 << 18;
+/// Room for a line on each of many more modules than fit in the kernel.
+const SWEEP_SIZE: usize = 1 << 24;
 /// Only the kernel's log explains these.
 static LOGGED: [&Code; 4] = [
     &codes::INIT_FAILED,
@@ -28,20 +33,57 @@ static LOGGED: [&Code; 4] = [
     &codes::BAD_BTF,
 ];
 
+fn open(options: &OpenOptions) -> Result<File> {
+    options.open(PATH).map_err(|error| {
+        let advice = match error.kind() {
+            ErrorKind::NotFound => "; load rsloader.ko first, with kmod's `modprobe rsloader`",
+            ErrorKind::PermissionDenied => "; it takes root, with CAP_SYS_MODULE",
+            _ => "",
+        };
+        anyhow!("cannot open {PATH}: {error}{advice}")
+    })
+}
+
 /// The open device. Threads may share it.
-pub struct Device(File);
+pub struct Device {
+    file: File,
+    /// Whether what it loads is marked for autoclean.
+    marks: bool,
+}
 
 impl Device {
     pub fn open() -> Result<Self> {
-        let device = File::options().write(true).open(PATH);
-        device.map(Self).map_err(|error| {
-            let advice = match error.kind() {
-                ErrorKind::NotFound => "; load rsloader.ko first, with kmod's `modprobe rsloader`",
-                ErrorKind::PermissionDenied => "; it takes root, with CAP_SYS_MODULE",
-                _ => "",
-            };
-            anyhow!("cannot open {PATH}: {error}{advice}")
-        })
+        Self::open_marking(false)
+    }
+
+    pub fn open_marking(marks: bool) -> Result<Self> {
+        let file = open(File::options().write(true))?;
+        Ok(Self { file, marks })
+    }
+
+    /// The module `name` is asked for, and is loaded already. Unless this load would have marked
+    /// it, it is to stay.
+    pub fn keep(&self, name: &str) -> std::io::Result<()> {
+        match self.marks {
+            true => Ok(()),
+            false => Ok(ioctl::keep(self.file.as_fd(), name.as_bytes())?),
+        }
+    }
+
+    /// The report of a sweep, for which the modules in `busy` are at work.
+    pub fn sweep(&self, busy: &[&str]) -> Result<String> {
+        let mut report = vec![0; SWEEP_SIZE];
+        let length = ioctl::sweep(
+            self.file.as_fd(),
+            &CString::new(busy.join(" "))?,
+            &mut report,
+        );
+        let length = length.with_context(|| format!("{PATH} refuses the sweep"))?;
+        ensure!(
+            length <= report.len(),
+            "the sweep's report has {length} bytes"
+        );
+        Ok(String::from_utf8_lossy(&report[..length]).into_owned())
     }
 
     /// Loads the file at `path`.
@@ -55,7 +97,12 @@ impl Device {
     /// Loads `file`, which was opened as `path`.
     pub fn load_open(&self, path: &Path, file: &File, params: &[u8], force: Force) -> Verdict {
         let log = Log::from_now();
-        let mut verdict = self.call(path, file, params, flags(force));
+        let mut verdict = self.call(
+            path,
+            file,
+            params,
+            flags(force) | flag(self.marks, ioctl::AUTOCLEAN),
+        );
         if LOGGED.iter().any(|code| verdict.has(code)) {
             match log {
                 Ok(log) => verdict.log = log.lines(),
@@ -77,7 +124,7 @@ impl Device {
             return Verdict::refusal(path, &fault!(BAD_PARAMETER, "a parameter holds a NUL"));
         };
         let mut report = vec![0; REPORT_SIZE];
-        let reply = ioctl::load(self.0.as_fd(), file.as_fd(), &params, flags, &mut report);
+        let reply = ioctl::load(self.file.as_fd(), file.as_fd(), &params, flags, &mut report);
         report.truncate(reply.report_length);
 
         let mut verdict = Verdict::new(path);
@@ -95,7 +142,10 @@ impl Device {
     }
 }
 
+fn flag(is_set: bool, flag: u32) -> u32 {
+    u32::from(is_set) * flag
+}
+
 fn flags(force: Force) -> u32 {
-    let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     flag(force.versions, ioctl::IGNORE_MODVERSIONS) | flag(force.vermagic, ioctl::IGNORE_VERMAGIC)
 }

@@ -5,7 +5,8 @@
 use super::{Kernel, Placement};
 use crate::file::{name_by_path, normal_name, FileExport, ModuleFile};
 use anyhow::{ensure, Context, Result};
-use rsloader_link::imports::{Export, Provider};
+use rsloader_link::buffer::Buffer;
+use rsloader_link::imports::{Definition, Export, Provider, Reach};
 use rsloader_link::object::ModInfo;
 use rsloader_link::Exports;
 use std::collections::{HashMap, HashSet};
@@ -230,6 +231,18 @@ impl Exports for View<'_> {
         std::str::from_utf8(name).is_ok_and(is_function)
             || self.kernel.addresses.has(name)
             || self.kernel.exports.globals.contains(name)
+    }
+
+    /// Only the running kernel has all its symbols, so each is taken to be there, once.
+    fn definitions(&self, name: &[u8]) -> rsloader_link::Result<Buffer<Definition<'_>>> {
+        let known = self.kernel.addresses.of(name);
+        let known = known.filter(|_| self.placement.has_real_imports);
+        Buffer::copied(&[Definition {
+            address: known.unwrap_or(self.placement.base.wrapping_sub(SPACING)),
+            offset: 0,
+            provider: None,
+            reach: Reach::Free,
+        }])
     }
 
     fn has_module(&self, module: &[u8]) -> bool {

@@ -71,6 +71,7 @@ impl Kernel {
             Object::parse(file.unsigned(), self.target(), Force::default(), report)
         })?;
         *module = Some(object.name.to_string());
+        self.admit_unexported(&object, report)?;
         self.admit_forced(&object, report)?;
         object.check_build(report);
         report.verdict()?;
@@ -135,6 +136,24 @@ impl Kernel {
             }
             _ => Ok(()),
         }
+    }
+
+    fn admit_unexported(&self, object: &Object<'_>, report: &mut Report) -> Result {
+        match self.signature_gate {
+            _ if object.info.kallsyms.is_empty() => {}
+            None => report.note(format_args!(
+                "it has import_kallsyms, which taints the kernel; only the running kernel can tell \
+                 whether those symbols exist, are unique and are not sealed"
+            )),
+            Some(gate) => {
+                let gate = gate.name();
+                return Err(fault!(
+                    KALLSYMS_REFUSED,
+                    "{gate} refuses a module that has import_kallsyms"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn admit_forced(&self, object: &Object<'_>, report: &mut Report) -> Result {

@@ -120,9 +120,17 @@ impl Runner<'_> {
 
     fn take(&self, step: &Step, obstacle: Option<&Outcome>) -> Outcome {
         let plain = |status| Outcome::with_status(step, status, Verdict::default());
+        let already_loaded = || {
+            let mut outcome = plain(Status::AlreadyLoaded);
+            if let Some(Err(error)) = step.is_wanted.then(|| self.device.keep(&step.name)) {
+                let note = format!("a mark for autoclean cannot be taken off it: {error}");
+                outcome.verdict.notes.push(note);
+            }
+            outcome
+        };
         match (&step.action, obstacle) {
             (Action::Builtin, _) => plain(Status::Builtin),
-            _ if running::is_live(&step.name) => plain(Status::AlreadyLoaded),
+            _ if running::is_live(&step.name) => already_loaded(),
             (_, Some(Outcome { verdict, .. })) => {
                 let needed = verdict.module.as_deref().unwrap_or_default();
                 let mut skipped = plain(Status::Skipped);
@@ -137,7 +145,7 @@ impl Runner<'_> {
                 (self.announce)(step);
                 match self.device.load(path, &step.params, self.force) {
                     // Another process was faster. Any other EEXIST is a failure.
-                    verdict if verdict.has(&codes::ALREADY_LOADED) => plain(Status::AlreadyLoaded),
+                    verdict if verdict.has(&codes::ALREADY_LOADED) => already_loaded(),
                     verdict => Outcome::of(&step.name, verdict),
                 }
             }

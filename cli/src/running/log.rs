@@ -3,9 +3,9 @@
 //! The kernel's log, as Documentation/ABI/testing/dev-kmsg describes it.
 
 use rustix::fs::OFlags;
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 /// A read that has no room for a whole record fails.
@@ -30,24 +30,31 @@ impl Log {
         Ok(Self(file))
     }
 
-    /// The lines since, except the loader's own. The kernel has escaped what is not printable.
+    /// The lines since the last call, without audit records. The kernel has escaped what is not
+    /// printable.
+    pub fn news(&mut self) -> impl Iterator<Item = String> + '_ {
+        let mut record = [0; RECORD_SIZE];
+        let records = (0..MAX_RECORDS).map_while(move |_| match self.0.read(&mut record) {
+            Ok(length) => Some(String::from_utf8_lossy(&record[..length]).into_owned()),
+            // Some records were overwritten.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Some(String::new()),
+            Err(_) => None,
+        });
+        let lines =
+            records.filter_map(|record| Some(record.split_once(';')?.1.lines().next()?.to_owned()));
+        lines.filter(|line| !line.starts_with("audit"))
+    }
+
+    /// The last of the [`Self::news`], except the loader's own.
     pub fn lines(mut self) -> Vec<String> {
-        let (mut lines, mut record) = (VecDeque::new(), [0; RECORD_SIZE]);
-        for _ in 0..MAX_RECORDS {
-            let length = match self.0.read(&mut record) {
-                Ok(length) => length,
-                // Some records were overwritten.
-                Err(error) if error.kind() == ErrorKind::BrokenPipe => continue,
-                Err(_) => break,
-            };
-            let record = String::from_utf8_lossy(&record[..length]);
-            let text = record
-                .split_once(';')
-                .and_then(|(_, rest)| rest.lines().next());
-            let is_ours = |text: &str| text.starts_with("rsloader: ") || text.starts_with("audit");
-            lines.extend(text.filter(|text| !is_ours(text)).map(str::to_owned));
-            lines.drain(..lines.len().saturating_sub(MAX_LINES));
-        }
-        lines.into()
+        let lines = self.news().filter(|line| !line.starts_with("rsloader: "));
+        let mut lines: Vec<_> = lines.collect();
+        lines.split_off(lines.len().saturating_sub(MAX_LINES))
+    }
+}
+
+impl AsFd for Log {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }

@@ -84,6 +84,23 @@ pub fn unload(name: &str) -> std::io::Result<()> {
     Ok(rustix::system::delete_module(&CString::new(name)?, 0)?)
 }
 
+/// Whether the kernel has started this process, as it does `kernel.modprobe`.
+pub fn is_kernel_helper() -> bool {
+    const PF_KTHREAD: u64 = 0x0020_0000;
+    let stat = fs::read(format!(
+        "/proc/{}/stat",
+        std::os::unix::process::parent_id()
+    ));
+    let stat = stat.unwrap_or_default();
+    // proc_pid_stat(5): the flags are the seventh field after the name.
+    let fields = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    let flags = String::from_utf8_lossy(fields)
+        .split_whitespace()
+        .nth(6)
+        .map(str::parse::<u64>);
+    flags.is_some_and(|flags| flags.is_ok_and(|flags| flags & PF_KTHREAD != 0))
+}
+
 /// The names that the kernel and its loaded modules export.
 pub fn exports() -> Result<HashSet<Vec<u8>>> {
     let text = fs::read("/proc/kallsyms").context("cannot read /proc/kallsyms")?;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
-/* The ioctl of /dev/rsloader. docs/device.md is its manual. */
+/* The ioctls of /dev/rsloader. docs/device.md is their manual. */
 #ifndef _UAPI_LINUX_RSLOADER_H
 #define _UAPI_LINUX_RSLOADER_H
 
@@ -13,6 +13,8 @@
 #define RSLOADER_COMPRESSED_FILE	(1U << 2)
 /* Pass every gate, link and check, then free it all. No payload code runs. */
 #define RSLOADER_DRY_RUN		(1U << 16)
+/* Mark the module, so that RSLOADER_IOC_SWEEP finds it once it is idle. */
+#define RSLOADER_AUTOCLEAN		(1U << 17)
 
 /* Indices into rsloader_load.phase_ns. */
 enum rsloader_phase {
@@ -50,6 +52,31 @@ struct rsloader_load {
 	__aligned_u64 phase_ns[RSLOADER_PHASES];
 };
 
+/**
+ * struct rsloader_sweep - argument of RSLOADER_IOC_SWEEP
+ * @busy: in: address of the NUL-terminated names of the modules that the caller
+ *	knows to be at work, with spaces between them, or 0 for none
+ * @report: in: address of a buffer for the report, or 0 for none
+ * @report_size: in: size of that buffer
+ * @report_length: out: as in struct rsloader_load
+ */
+struct rsloader_sweep {
+	__aligned_u64 busy;
+	__aligned_u64 report;
+	__u32 report_size;
+	__u32 report_length;
+};
+
+/**
+ * struct rsloader_keep - argument of RSLOADER_IOC_KEEP
+ * @name: in: the module whose mark is to go, padded with NULs
+ */
+struct rsloader_keep {
+	char name[64];
+};
+
 #define RSLOADER_IOC_LOAD	_IOWR(0xB9, 0x40, struct rsloader_load)
+#define RSLOADER_IOC_SWEEP	_IOWR(0xB9, 0x41, struct rsloader_sweep)
+#define RSLOADER_IOC_KEEP	_IOW(0xB9, 0x42, struct rsloader_keep)
 
 #endif /* _UAPI_LINUX_RSLOADER_H */

@@ -22,10 +22,19 @@ impl<'k> Patched<'k> {
         let names = arch::PATCH_SECTIONS.iter().chain(series::PATCH_SECTIONS);
         let mut sections = SectionTable::of(linked, names.copied())?;
         let (info, module) = (sections.info(), listed.as_ptr());
+        let seals = cfg!(CONFIG_X86_KERNEL_IBT) && linked.entry.is_main_sealed;
+        let sealed = linked.entry.main.filter(|_| seals);
+        let sealed = sealed.map(|main| main as *mut [u8; 4]);
+        // SAFETY: The link has found the four bytes of an `ENDBR` there.
+        let landing_pad = sealed.map(|main| (main, unsafe { main.read() }));
         // SAFETY: The link has checked these sections, and the code is still writable.
         step("patching the code", unsafe {
             services::module_finalize(info.hdr, info.sechdrs, module)
         })?;
+        if let Some((main, bytes)) = landing_pad {
+            // SAFETY: Likewise.
+            unsafe { main.write(bytes) };
+        }
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         // SAFETY: Likewise, and the module is unformed, as ftrace requires.
         unsafe {

@@ -12,6 +12,7 @@ use crate::kernel::{bindings, services, Kernel};
 pub(crate) struct Listed<'k> {
     pub(super) kernel: &'k Kernel,
     pub(super) unlisted: Unlisted,
+    pub(super) holds_rsloader: bool,
 }
 
 impl<'k> Listed<'k> {
@@ -25,7 +26,7 @@ impl<'k> Listed<'k> {
         if list.named(unlisted.name()).is_some() {
             return None;
         }
-        let module = unlisted.as_ptr();
+        let (module, holds_rsloader) = (unlisted.as_ptr(), providers.include_rsloader());
         // SAFETY: The list is locked, and the module is valid until `drop` has taken it out again.
         unsafe {
             let tree = services::mod_tree();
@@ -40,7 +41,11 @@ impl<'k> Listed<'k> {
             services::mod_tree_insert(module);
             providers.hand_to(module, &list);
         }
-        Some(Self { kernel, unlisted })
+        Some(Self {
+            kernel,
+            unlisted,
+            holds_rsloader,
+        })
     }
 
     pub(super) fn as_ptr(&self) -> *mut bindings::module {

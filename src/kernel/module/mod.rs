@@ -32,6 +32,7 @@ mod providers;
 mod published;
 mod section_table;
 mod taint;
+mod tenant;
 mod unlisted;
 mod window;
 
@@ -41,6 +42,7 @@ pub(crate) use listed::Listed;
 pub(crate) use memory::Memory;
 pub(crate) use providers::Providers;
 pub(crate) use published::Published;
+pub(crate) use tenant::{Host, Tenant};
 pub(crate) use unlisted::Unlisted;
 
 use super::{bindings, errno_of};

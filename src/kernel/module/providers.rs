@@ -2,7 +2,7 @@
 
 //! A module's hold on those that it imports from.
 
-use crate::kernel::module_list::{Entry, ModuleList, State};
+use crate::kernel::module_list::{own_id, Entry, ModuleList, State};
 use crate::kernel::{bindings, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{Fault, Result};
@@ -32,26 +32,21 @@ impl<'k> Providers<'k> {
 
     /// Holds `provider` if it is live, and returns whether it is.
     pub(crate) fn add(&mut self, provider: Entry<'_>) -> Result<bool> {
-        let link = bindings::module_use {
-            source_list: pin_init::zeroed(),
-            target_list: pin_init::zeroed(),
-            source: crate::kernel::series::this_module(),
-            target: provider.as_ptr(),
-        };
-        let link = KBox::new(link, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
-        // SAFETY: An entry's module is valid.
-        if provider.state() != State::Live || !unsafe { bindings::try_module_get(link.target) } {
+        let rsloader = crate::kernel::series::this_module();
+        // SAFETY: rsloader stays loaded while its own code holds the link.
+        let Some(link) = (unsafe { begin_use(rsloader, provider) })? else {
             return Ok(false);
-        }
-        let link = KBox::into_raw(link);
-        // SAFETY: An entry shows that the list is locked, which guards the lists of users too.
-        unsafe {
-            bindings::INIT_LIST_HEAD(&raw mut (*link).target_list);
-            let users = &raw mut (*(*link).target).source_list;
-            bindings::rsloader_list_add_rcu(&raw mut (*link).source_list, users);
-            self.uses.push(link).inspect_err(|_| end_use(link))?;
-        }
-        Ok(true)
+        };
+        // SAFETY: An entry shows that the list is locked, and nothing else has the link.
+        let undo = |_: &Fault| unsafe { end_use(link) };
+        self.uses.push(link).inspect_err(undo).map(|()| true)
+    }
+
+    /// Whether rsloader itself is one of them.
+    pub(super) fn include_rsloader(&self) -> bool {
+        // SAFETY: By the invariant, and nothing changes a link's target.
+        let mut targets = self.uses.iter().map(|&link| unsafe { (*link).target });
+        targets.any(|target| target.addr() == own_id())
     }
 
     /// Makes `module` the user of them all.
@@ -107,11 +102,40 @@ pub(super) unsafe fn release(module: *mut bindings::module, _locked: &ModuleList
     }
 }
 
+/// Holds `provider` if it is live, and enters `user` in its list of users.
+///
 /// # Safety
 ///
-/// The list must be locked, and `link` be one that [`Providers::add`] made and that is not used
-/// again.
-unsafe fn end_use(link: *mut bindings::module_use) {
+/// `user` must stay valid until the link has another user, or [`end_use`] is called.
+pub(super) unsafe fn begin_use(
+    user: *mut bindings::module,
+    provider: Entry<'_>,
+) -> Result<Option<*mut bindings::module_use>> {
+    let link = bindings::module_use {
+        source_list: pin_init::zeroed(),
+        target_list: pin_init::zeroed(),
+        source: user,
+        target: provider.as_ptr(),
+    };
+    let link = KBox::new(link, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
+    // SAFETY: An entry's module is valid.
+    if provider.state() != State::Live || !unsafe { bindings::try_module_get(link.target) } {
+        return Ok(None);
+    }
+    let link = KBox::into_raw(link);
+    // SAFETY: An entry shows that the list is locked, which guards the lists of users too.
+    unsafe {
+        bindings::INIT_LIST_HEAD(&raw mut (*link).target_list);
+        let users = &raw mut (*(*link).target).source_list;
+        bindings::rsloader_list_add_rcu(&raw mut (*link).source_list, users);
+    }
+    Ok(Some(link))
+}
+
+/// # Safety
+///
+/// The list must be locked, and `link` be one that [`begin_use`] made and that is not used again.
+pub(super) unsafe fn end_use(link: *mut bindings::module_use) {
     // SAFETY: By this function's contract.
     unsafe {
         bindings::rsloader_list_del_rcu(&raw mut (*link).source_list);

@@ -3,18 +3,23 @@
 //! The last stage: a module that is in sysfs, and that only its init keeps from being live.
 
 use super::section_table::SectionTable;
-use super::{set_state, step, Announced};
+use super::tenant::{Lease, Main};
+use super::{set_state, step, Announced, Host};
 use crate::kernel::{bindings, services};
 use crate::link::fault::{Fault, Report, Result};
+use crate::link::object::Name;
 use crate::link::Linked;
 use core::ptr;
 use kernel::prelude::{c_int, KBox, GFP_KERNEL};
+use kernel::sync::Arc;
 
 /// # Invariants
 ///
 /// The module is in sysfs. It holds nothing of its file's, nor of rsloader's.
 pub(crate) struct Published<'k> {
     announced: Announced<'k>,
+    name: Name,
+    main: Option<Main>,
     /// Whether `module_load` was traced and the allocation tags are in use.
     is_traced: bool,
 }
@@ -40,6 +45,11 @@ impl<'k> Published<'k> {
         )?;
         let mut published = Self {
             announced,
+            name: linked.object.name,
+            // SAFETY: The link has checked that it is a function.
+            main: unsafe {
+                core::mem::transmute::<u64, Option<Main>>(linked.entry.main.unwrap_or(0))
+            },
             is_traced: false,
         };
 
@@ -63,12 +73,29 @@ impl<'k> Published<'k> {
         Ok(published)
     }
 
+    /// The id that it has in the list of modules.
+    pub(crate) fn id(&self) -> usize {
+        self.announced.as_ptr().addr()
+    }
+
     /// Runs the module's constructors and init, and returns what init does. Unless that is
-    /// negative, the module is live, and the kernel's to unload.
-    pub(crate) fn start(self) -> Result<c_int> {
+    /// negative, the module is live, and the kernel's to unload. If it holds rsloader, it is a
+    /// tenant of the `host`.
+    pub(crate) fn start(self, host: Arc<dyn Host>) -> Result<c_int> {
         // This is allocated first because nothing may fail once init has succeeded.
         let leftovers = KBox::new_uninit(GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
         let module = self.announced.as_ptr();
+        let lease = self
+            .announced
+            .formed
+            .patched
+            .listed
+            .holds_rsloader
+            .then(|| {
+                // SAFETY: Init is still to run. If it fails, the lease is dropped before `self` is.
+                unsafe { Lease::new(module, self.name, self.main, host) }
+            });
+        let lease = lease.transpose()?;
         // SAFETY: The link has checked that these are functions, and the module is ready to run.
         let status = unsafe {
             #[cfg(CONFIG_CONSTRUCTORS)]
@@ -83,7 +110,9 @@ impl<'k> Published<'k> {
                 .map_or(0, |init| services::do_one_initcall(init))
         };
         if status >= 0 {
+            let thread = lease.and_then(Lease::keep);
             self.go_live(leftovers);
+            thread.inspect(|thread| thread.wake_up());
         }
         Ok(status)
     }

@@ -33,6 +33,11 @@ impl Listed<'_> {
             format_args!("the load is forced: versions are not checked"),
         );
         taint(
+            imports.unexported(object).next().is_some(),
+            TAINT_FORCED_MODULE,
+            format_args!("the module is linked against symbols that are not exported"),
+        );
+        taint(
             !info.in_tree,
             TAINT_OOT_MODULE,
             format_args!("the module is out of tree"),

@@ -56,10 +56,10 @@ impl Unlisted {
                 .kallsyms
                 .write(describe::kallsyms(&linked, linked.layout.kallsyms.init));
             module.init = core::mem::transmute::<u64, Option<unsafe extern "C" fn() -> i32>>(
-                linked.init.unwrap_or(0),
+                linked.entry.init.unwrap_or(0),
             );
             module.exit = core::mem::transmute::<u64, Option<unsafe extern "C" fn()>>(
-                linked.exit.unwrap_or(0),
+                linked.entry.exit.unwrap_or(0),
             );
         }
         #[cfg(CONFIG_MODULE_SIG)]

@@ -185,40 +185,29 @@ fn address_by_kprobe(name: &CStr) -> Result<usize> {
     Ok(address)
 }
 
-/// The address of the one symbol of the kernel's that is called exactly `name`.
-fn address_of(name: &CStr) -> Result<usize> {
-    #[derive(Default)]
-    struct Matches {
-        count: usize,
-        address: usize,
-    }
-
+/// Visits the address of each symbol of the kernel's that is called exactly `name`.
+pub(super) fn for_each_address(name: &CStr, mut visit: &mut dyn FnMut(usize)) {
     /// # Safety
     ///
-    /// `matches` must be the only pointer in use to a `Matches`.
-    unsafe extern "C" fn count(matches: *mut c_void, address: c_ulong) -> c_int {
+    /// `visit` must be the only pointer in use to a `&mut dyn FnMut(usize)`.
+    unsafe extern "C" fn each(visit: *mut c_void, address: c_ulong) -> c_int {
         // SAFETY: By this function's contract.
-        let matches = unsafe { &mut *matches.cast::<Matches>() };
-        matches.count += 1;
-        matches.address = address;
+        (unsafe { &mut *visit.cast::<&mut dyn FnMut(usize)>() })(address);
         0
     }
 
-    let mut matches = Matches::default();
-    // SAFETY: `bind` has found this function first, and it hands `matches` to `count` alone.
-    unsafe {
-        kallsyms_on_each_match_symbol(
-            count,
-            name.as_char_ptr(),
-            ptr::from_mut(&mut matches).cast(),
-        )
-    };
-    if matches.count != 1 {
-        pr_err!(
-            "the kernel has {} symbols called {name}, not one\n",
-            matches.count
-        );
+    let visit = ptr::from_mut(&mut visit).cast();
+    // SAFETY: `bind` finds this function first, and it hands `visit` to `each` alone.
+    unsafe { kallsyms_on_each_match_symbol(each, name.as_char_ptr(), visit) };
+}
+
+/// The address of the one symbol of the kernel's that is called exactly `name`.
+fn address_of(name: &CStr) -> Result<usize> {
+    let (mut count, mut last) = (0, 0);
+    for_each_address(name, &mut |address| (count, last) = (count + 1, address));
+    if count != 1 {
+        pr_err!("the kernel has {count} symbols called {name}, not one\n");
         return Err(ENOENT);
     }
-    Ok(matches.address)
+    Ok(last)
 }

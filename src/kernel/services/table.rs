@@ -19,6 +19,8 @@ services! {
         ) -> c_int;
         fn kallsyms_lookup_name(name: *const c_char) -> c_ulong;
         fn kallsyms_show_value(cred: *const cred) -> bool;
+        #[cfg(CONFIG_AUDIT)]
+        fn audit_log_n_untrustedstring(buffer: *mut audit_buffer, text: *const c_char, len: usize);
         fn kernel_text_address(address: c_ulong) -> c_int;
         #[cfg(CONFIG_JUMP_LABEL)]
         fn jump_label_lock();
@@ -195,6 +197,11 @@ services! {
         #[cfg(CONFIG_MODVERSIONS)]
         static __start___kcrctab: u32;
         static vermagic: c_char;
+        static _stext: u8;
+        static __init_begin: u8;
+        static __init_end: u8;
+        static __per_cpu_start: u8;
+        static __per_cpu_end: u8;
 
         static modules_disabled: c_int;
         static module_blacklist: *const c_char;

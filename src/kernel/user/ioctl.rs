@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `RSLOADER_IOC_LOAD` from user space, as `include/uapi/linux/rsloader.h` declares it.
+//! The ioctls from user space, as `include/uapi/linux/rsloader.h` declares them.
 //!
 //! This file is no part of the kernel module. It is the command's only unsafe code, and
 //! `cli/src/device/ioctl.rs` is a link to it.
 
-use rustix::ioctl::{opcode, Opcode, Updater};
+use rustix::ioctl::{opcode, Opcode, Setter, Updater};
 use std::ffi::CStr;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
@@ -15,6 +15,8 @@ pub const IGNORE_MODVERSIONS: u32 = 1 << 0;
 pub const IGNORE_VERMAGIC: u32 = 1 << 1;
 /// `RSLOADER_DRY_RUN`.
 pub const DRY_RUN: u32 = 1 << 16;
+/// `RSLOADER_AUTOCLEAN`.
+pub const AUTOCLEAN: u32 = 1 << 17;
 
 /// `enum rsloader_phase`.
 pub const PHASES: [&str; 8] = [
@@ -22,6 +24,20 @@ pub const PHASES: [&str; 8] = [
 ];
 
 const LOAD: Opcode = opcode::read_write::<Request>(0xb9, 0x40);
+const SWEEP: Opcode = opcode::read_write::<Sweep>(0xb9, 0x41);
+const KEEP: Opcode = opcode::write::<Keep>(0xb9, 0x42);
+
+/// `struct rsloader_sweep`.
+#[repr(C, align(8))]
+struct Sweep {
+    busy: u64,
+    report: u64,
+    report_size: u32,
+    report_length: u32,
+}
+
+/// `struct rsloader_keep`.
+type Keep = [u8; 64];
 
 /// `struct rsloader_load`.
 #[repr(C, align(8))]
@@ -71,4 +87,25 @@ pub fn load(
         report_length: request.report_length as usize,
         phase_ns: request.phase_ns,
     }
+}
+
+/// Has `device` judge the marked modules, of which those in `busy` are at work. Returns the length
+/// of the whole report.
+pub fn sweep(device: BorrowedFd<'_>, busy: &CStr, report: &mut [u8]) -> rustix::io::Result<usize> {
+    let mut sweep = Sweep {
+        busy: busy.as_ptr().expose_provenance() as u64,
+        report: report.as_mut_ptr().expose_provenance() as u64,
+        report_size: u32::try_from(report.len()).unwrap_or(u32::MAX),
+        report_length: 0,
+    };
+    // SAFETY: As in `load`, for a `Sweep`.
+    unsafe { rustix::ioctl::ioctl(device, Updater::<SWEEP, _>::new(&mut sweep)) }?;
+    Ok(sweep.report_length as usize)
+}
+
+/// Has `device` take the mark off the module `name`.
+pub fn keep(device: BorrowedFd<'_>, name: &[u8]) -> rustix::io::Result<()> {
+    let name: Keep = std::array::from_fn(|at| name.get(at).copied().unwrap_or(0));
+    // SAFETY: `KEEP` is this device's alone, and only reads a `Keep`.
+    unsafe { rustix::ioctl::ioctl(device, Setter::<KEEP, _>::new(name)) }
 }

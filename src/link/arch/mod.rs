@@ -96,6 +96,9 @@ pub trait Arch: Sync {
     /// The tables that only this machine has.
     fn tables(&self) -> &'static [Table];
 
+    /// Whether this type of relocation is for a direct call or jump, and so takes no address.
+    fn is_branch(&self, kind: u32) -> bool;
+
     /// Whether a CPU that tracks indirect branches lets one land on `code`.
     fn is_landing_pad(&self, code: &[u8]) -> bool;
 

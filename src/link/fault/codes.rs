@@ -109,6 +109,12 @@ codes! {
         or correct the name";
     NOT_EXPORTED = "not-exported", ENOENT,
         "use an exported interface, or add EXPORT_SYMBOL_GPL where the symbol is defined";
+    KALLSYMS_REFUSED = "kallsyms-refused", EPERM,
+        "do without import_kallsyms: it is for debugging GPL code on a kernel that is not locked down";
+    AMBIGUOUS_SYMBOL = "ambiguous-symbol", EINVAL,
+        "import a symbol whose name is unique, or unload the modules that share the name";
+    SEALED_FUNCTION = "sealed-function", ENOEXEC,
+        "call it directly; where a pointer is needed, take that of a function of yours that calls it";
     GPL_ONLY = "gpl-only", ENOENT,
         "do without these symbols, or declare a GPL-compatible MODULE_LICENSE if the code has one";
     PROPRIETARY_CLASH = "proprietary-clash", ENOENT,
@@ -164,6 +170,10 @@ codes! {
         "see `modinfo -p FILE` for the parameters and their types";
     REGISTRATION_FAILED = "registration-failed", EINVAL,
         "see the kernel log, just before this refusal, for what the kernel objected to";
+    TOO_MANY_TENANTS = "too-many-tenants", EBUSY,
+        "unload a program, or a module that uses <rsloader/payload.h>";
+    NO_SUCH_MODULE = "no-such-module", ENOENT,
+        "give dlopen the name of an installed module or the path of a file, and dlsym its handle";
     INIT_FAILED = "init-failed", EINVAL,
         "the error is the module's own: see its lines in the kernel log";
 }

@@ -120,18 +120,23 @@ fn explain(
             "the module was built against other versions than {} has of: {names}",
             Escaped(provider)
         ),
-        Cause::Namespace(namespace) => match namespace.strip_prefix(PRIVATE) {
-            Some(modules) => fault!(
-                PRIVATE_SYMBOL,
-                "only {} may import {names}",
-                Escaped(modules)
-            ),
-            None => fault!(
-                NAMESPACE,
-                "the module lacks MODULE_IMPORT_NS(\"{}\"); which it needs for {names}",
-                Escaped(namespace)
-            ),
-        },
+        Cause::Namespace(space) => namespace(space, &names),
+    }
+}
+
+/// The fault of taking `names` from a `namespace` that is closed to the module.
+pub(super) fn namespace(namespace: &[u8], names: &dyn Display) -> Fault {
+    match namespace.strip_prefix(PRIVATE) {
+        Some(modules) => fault!(
+            PRIVATE_SYMBOL,
+            "only {} may import {names}",
+            Escaped(modules)
+        ),
+        None => fault!(
+            NAMESPACE,
+            "the module lacks MODULE_IMPORT_NS(\"{}\"); which it needs for {names}",
+            Escaped(namespace)
+        ),
     }
 }
 

@@ -3,6 +3,11 @@
 //! Binding a module's undefined symbols to exports, under the stock loader's rules.
 
 mod explain;
+mod rights;
+mod unexported;
+
+pub use rights::Importer;
+pub use unexported::{Definition, Reach};
 
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::STB_WEAK;
@@ -49,6 +54,12 @@ impl<'e> Export<'e> {
         self.provider
             .map_or(b"the kernel", |provider| provider.name)
     }
+
+    /// Whether it is from a module that carries the proprietary taint.
+    pub fn is_proprietary(&self) -> bool {
+        self.provider
+            .is_some_and(|provider| provider.is_proprietary)
+    }
 }
 
 /// Who exports which name. Only [`Self::find`] is used for a file that links.
@@ -61,6 +72,9 @@ pub trait Exports {
 
     /// Whether the kernel or a module has a symbol called `name`, exported or not.
     fn is_defined(&self, name: &[u8]) -> bool;
+
+    /// Every symbol called `name`, for a module that asks for it with `import_kallsyms`.
+    fn definitions(&self, name: &[u8]) -> Result<Buffer<Definition<'_>>>;
 
     /// Whether the exports of this `module` are among these.
     fn has_module(&self, module: &[u8]) -> bool;
@@ -97,6 +111,8 @@ pub struct Imports {
     pub inherits_taint: bool,
     /// It lacks symbol versions that the kernel checks, which makes its load a forced one.
     pub lacks_versions: bool,
+    /// Those that are not exported, and that it has named in `import_kallsyms`.
+    unexported: Buffer<Binding>,
 }
 
 impl Imports {
@@ -114,12 +130,35 @@ impl Imports {
             first_gpl_only: None,
             first_proprietary: None,
             problems: Buffer::new(),
+            declared: Default::default(),
         };
         sort(&mut resolver.namespaces)?;
         resolver.check_declarations(report)?;
         resolver.bind_all(report)?;
         explain::report(object, exports, &mut resolver.problems, report)?;
+        report.record(resolver.declared.check_uses(object));
         Ok(resolver.imports)
+    }
+
+    /// The names of all that were found.
+    pub fn names<'s, 'a>(
+        &'s self,
+        object: &'s Object<'a>,
+    ) -> impl Iterator<Item = &'a [u8]> + Clone + 's {
+        unexported::names(object, &self.bindings.imports)
+    }
+
+    /// The names of those that were found through kallsyms.
+    pub fn unexported<'s, 'a>(
+        &'s self,
+        object: &'s Object<'a>,
+    ) -> impl Iterator<Item = &'a [u8]> + 's {
+        unexported::names(object, &self.unexported)
+    }
+
+    /// Adds a remark on those that were found through kallsyms, if any were.
+    pub fn note_unexported(&self, object: &Object<'_>, report: &mut Report) {
+        unexported::note(object, &self.unexported, report);
     }
 }
 
@@ -151,6 +190,7 @@ struct Resolver<'r, 'a> {
     /// The symbol, and its module.
     first_proprietary: Option<(&'r [u8], &'r [u8])>,
     problems: Buffer<Problem<'r>>,
+    declared: unexported::Declared,
 }
 
 impl<'r> Resolver<'r, '_> {
@@ -162,6 +202,14 @@ impl<'r> Resolver<'r, '_> {
             report.add(fault!(
                 PRIVATE_NAMESPACE,
                 "the module imports the namespace {private}"
+            ));
+        }
+        if !object.info.kallsyms.is_empty() && object.is_proprietary() {
+            let license = Escaped(object.info.license.unwrap_or(b"unspecified"));
+            report.add(fault!(
+                KALLSYMS_REFUSED,
+                "the module's licence is \"{license}\", and import_kallsyms needs a \
+                 GPL-compatible one"
             ));
         }
         if !object.target.config.modversions {
@@ -232,8 +280,17 @@ impl<'r> Resolver<'r, '_> {
         name: &'r [u8],
         report: &mut Report,
     ) -> Result<Option<Cause<'r>>> {
-        let Some(export) = self.exports.find(name) else {
-            return Ok(Some(Cause::Unknown));
+        let export = match self.exports.find(name) {
+            Some(export) => export,
+            None if !self.object.info.kallsyms.contains(&name) => return Ok(Some(Cause::Unknown)),
+            None => match report.record(self.declared.find(self.exports, symbol, name)) {
+                None => return Ok(None),
+                Some(None) => return Ok(Some(Cause::Unknown)),
+                Some(Some(export @ Export { address, .. })) => {
+                    self.imports.unexported.push(Binding { symbol, address })?;
+                    export
+                }
+            },
         };
         if let Some(cause) = self.licence_bars(name, &export) {
             return Ok(Some(cause));
@@ -241,7 +298,8 @@ impl<'r> Resolver<'r, '_> {
         if !self.accepts_version(name, export.crc) {
             return Ok(Some(Cause::Version(export.owner())));
         }
-        if !self.may_enter(export.namespace) {
+        let is_imported = || self.namespaces.binary_search(&export.namespace).is_ok();
+        if !rights::may_enter(self.object.name.as_bytes(), export.namespace, is_imported) {
             if !self.object.target.config.allow_missing_namespaces {
                 return Ok(Some(Cause::Namespace(export.namespace)));
             }
@@ -295,18 +353,6 @@ impl<'r> Resolver<'r, '_> {
         self.object.versions.accept(name, crc).unwrap_or_else(|| {
             self.imports.lacks_versions = true;
             self.object.target.config.force_load
-        })
-    }
-
-    fn may_enter(&self, namespace: &[u8]) -> bool {
-        let Some(patterns) = namespace.strip_prefix(PRIVATE) else {
-            return namespace.is_empty() || self.namespaces.binary_search(&namespace).is_ok();
-        };
-        let name = self.object.name.as_bytes();
-        patterns.split(|&byte| byte == b',').any(|pattern| {
-            let prefix = pattern.strip_suffix(b"*");
-            let compared = prefix.map_or(Some(name), |prefix| name.get(..prefix.len()));
-            compared.is_some_and(|name| Name::is_like(name, prefix.unwrap_or(pattern)))
         })
     }
 }

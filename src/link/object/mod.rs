@@ -29,6 +29,9 @@ use exports::OwnExport;
 /// The section that holds a `.ko`'s `struct module`.
 pub const THIS_MODULE_SECTION: &[u8] = b".gnu.linkonce.this_module";
 
+/// The function that a program has.
+pub const MAIN: &[u8] = b"rsloader_main";
+
 /// The checks that the caller asks to waive, as with the flags of `finit_module(2)`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Force {
@@ -56,6 +59,8 @@ pub struct Object<'a> {
     pub exports: Buffer<OwnExport<'a>>,
     /// What only a shared object has. In all else it is a bare object.
     pub shared: Option<Shared<'a>>,
+    /// The function that makes it a program.
+    pub main: Option<EntryPoint>,
     /// Its `struct module`, which a bare object lacks.
     this_module: Option<Section<'a>>,
 }
@@ -106,6 +111,7 @@ impl<'a> Object<'a> {
             name,
             versions,
             exports,
+            main: this_module::defined(&symbols, MAIN),
             this_module,
         })
     }

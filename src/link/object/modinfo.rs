@@ -5,7 +5,7 @@
 use crate::link::buffer::Buffer;
 use crate::link::elf::Elf;
 use crate::link::fault::{ensure, Result};
-use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
+use crate::link::limits::{MAX_LINKAGE, MAX_NAME, MAX_UNEXPORTED};
 
 const SECTION: &[u8] = b".modinfo";
 
@@ -37,6 +37,8 @@ pub struct ModInfo<'a> {
     pub depends: Option<&'a [u8]>,
     /// The namespaces that it imports, in order.
     pub namespaces: Buffer<&'a [u8]>,
+    /// The unexported symbols that it asks to be linked against.
+    pub kallsyms: Buffer<&'a [u8]>,
     /// It was built in the kernel's own tree.
     pub in_tree: bool,
     /// It was built with retpolines.
@@ -72,6 +74,14 @@ impl<'a> ModInfo<'a> {
                         "the file imports more than the limit of {MAX_LINKAGE} namespaces"
                     );
                     info.namespaces.push(bounded(value)?)?;
+                }
+                b"import_kallsyms" => {
+                    ensure!(
+                        info.kallsyms.len() < MAX_UNEXPORTED,
+                        TOO_LARGE,
+                        "the file has more than the limit of {MAX_UNEXPORTED} import_kallsyms"
+                    );
+                    info.kallsyms.push(bounded(value)?)?;
                 }
                 b"intree" => info.in_tree = true,
                 b"retpoline" => info.retpoline = true,

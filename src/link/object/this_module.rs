@@ -5,7 +5,7 @@
 use super::{Object, THIS_MODULE_SECTION};
 use crate::link::arch::Width;
 use crate::link::elf::format::{index, Rela, SHF_ALLOC, SHT_NOBITS, STB_LOCAL};
-use crate::link::elf::{Elf, Home, Section};
+use crate::link::elf::{Elf, Home, Section, Symbols};
 use crate::link::fault::{ensure, fault, Fault, Report, Result};
 use crate::link::text::{until_nul, Escaped};
 
@@ -47,7 +47,9 @@ impl<'a> Object<'a> {
     /// The module's init and exit functions.
     pub fn entry_points(&self) -> Result<[Option<EntryPoint>; 2]> {
         let Some(section) = self.this_module else {
-            return Ok([&b"init_module"[..], b"cleanup_module"].map(|name| self.defined(name)));
+            return Ok(
+                [&b"init_module"[..], b"cleanup_module"].map(|name| defined(&self.symbols, name))
+            );
         };
         let abi = self.target.abi.module;
         let mut points = [None; 2];
@@ -155,13 +157,12 @@ impl<'a> Object<'a> {
             self.why_structs_differ()
         )
     }
+}
 
-    fn defined(&self, name: &[u8]) -> Option<EntryPoint> {
-        let (symbol, ..) = self.symbols.iter().find(|&(_, symbol, home)| {
-            symbol.binding() != STB_LOCAL
-                && home != Home::Undefined
-                && self.symbols.is(symbol, name)
-        })?;
-        Some(EntryPoint { symbol, addend: 0 })
-    }
+/// The function `name`, if the file defines it for others to call.
+pub(super) fn defined(symbols: &Symbols<'_>, name: &[u8]) -> Option<EntryPoint> {
+    let (symbol, ..) = symbols.iter().find(|&(_, symbol, home)| {
+        symbol.binding() != STB_LOCAL && home != Home::Undefined && symbols.is(symbol, name)
+    })?;
+    Some(EntryPoint { symbol, addend: 0 })
 }

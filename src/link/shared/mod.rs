@@ -13,7 +13,7 @@ pub(crate) use build::check_purpose;
 pub(crate) use exports::export_pointers;
 
 use crate::link::buffer::Buffer;
-use crate::link::elf::format::Symbol;
+use crate::link::elf::format::{index, Symbol};
 use crate::link::elf::{Dynamic, Elf, Home, Symbols};
 use crate::link::fault::{ensure, fault, Result};
 use crate::link::limits::MAX_ALL_NAMES;
@@ -97,6 +97,14 @@ impl<'a> Shared<'a> {
             arch,
             imports,
         })
+    }
+
+    /// The imports whose address it takes, by their numbers in the full table.
+    pub(crate) fn addressed(&self) -> impl Iterator<Item = usize> + '_ {
+        let is_call = |kind| self.arch.meaning(kind) == Some(Meaning::JumpSlot);
+        let relocations = self.dynamic.relocations();
+        let others = relocations.filter(move |rela| !is_call(rela.r_type.get()));
+        others.filter_map(|rela| self.imports.get(index(rela.r_sym.get())).copied())
     }
 }
 

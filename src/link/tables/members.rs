@@ -254,12 +254,23 @@ impl<'c> Checker<'c> {
 
     /// Checks that the kernel can call the module's code at `address` through a pointer.
     pub(crate) fn entry_point(&mut self, what: &'static str, address: u64) -> Checked {
+        self.landing_pad(what, address, false).map(drop)
+    }
+
+    /// [`Self::entry_point`], unless the pad `may_be_sealed`. Returns whether it is.
+    pub(crate) fn landing_pad(
+        &mut self,
+        what: &'static str,
+        address: u64,
+        may_be_sealed: bool,
+    ) -> Checked<bool> {
         let target = &self.object.target;
-        let code = self.code(what, address)?;
+        let is_pad = target.arch.is_landing_pad(self.code(what, address)?);
         let problem = match target.config.ibt {
-            true if !target.arch.is_landing_pad(code) => "does not begin with ENDBR",
+            true if !is_pad => "does not begin with ENDBR",
+            _ if may_be_sealed => return Ok(is_pad && self.is_patched(address)),
             true if self.is_patched(address) => "has its ENDBR sealed",
-            _ => return Ok(()),
+            _ => return Ok(false),
         };
         Err(Flaw::new(what, address, problem).with_code(&crate::link::fault::codes::NO_ENDBR))
     }

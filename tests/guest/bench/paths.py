@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Where things are. The paths are the same in the Debian root and in the guest."""
 
+import errno
 import functools
 import os
 from pathlib import Path
@@ -48,3 +49,8 @@ def by_machine(*, x86_64, arm64):
 def installed(name):
     """The file of one of the kernel's own modules, such as `fs/xfs/xfs`."""
     return Path(f"/usr/lib/modules/{release()}/kernel/{name}.ko.xz")
+
+
+def logged_errno(name):
+    """An error as the kernel's log spells it, which goes by its config."""
+    return name if kernel_has("CONFIG_SYMBOLIC_ERRNAME") else f"error {getattr(errno, name)}"

@@ -7,7 +7,7 @@ use rsloader_link::btf::Btf;
 use rsloader_link::elf::Elf;
 use rsloader_link::fault::Fault;
 use rsloader_link::image::{PerArea, Region};
-use rsloader_link::imports::Export;
+use rsloader_link::imports::{Definition, Export, Reach};
 use rsloader_link::object::Force;
 use rsloader_link::target::{Abi, Config};
 use rsloader_link::*;
@@ -157,8 +157,8 @@ impl Kernel {
         });
         Ok(Module {
             name: object.name.to_string(),
-            init: linked.init,
-            exit: linked.exit,
+            init: linked.entry.init,
+            exit: linked.entry.exit,
             sections: sections.collect(),
             memory,
             core_symbols: layout.kallsyms.core,
@@ -179,6 +179,20 @@ impl Exports for Kernel {
 
     fn is_defined(&self, name: &[u8]) -> bool {
         name.starts_with(b"hidden")
+    }
+
+    /// The end of a hidden name says what is odd about it.
+    fn definitions(&self, name: &[u8]) -> Result<buffer::Buffer<Definition<'_>>> {
+        let count = usize::from(self.is_defined(name)) + usize::from(name.ends_with(b"twice"));
+        buffer::Buffer::collect((0..count).map(|index| Definition {
+            address: export(name).address,
+            offset: 16 * index as i64,
+            provider: None,
+            reach: match name.ends_with(b"sealed") {
+                true => Reach::Sealed,
+                false => Reach::Free,
+            },
+        }))
     }
 
     fn has_module(&self, _module: &[u8]) -> bool {

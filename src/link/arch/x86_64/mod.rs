@@ -89,6 +89,10 @@ impl Arch for X86_64 {
         sites::TABLES
     }
 
+    fn is_branch(&self, kind: u32) -> bool {
+        self.relocation_name(kind) == Some("R_X86_64_PLT32")
+    }
+
     fn is_landing_pad(&self, code: &[u8]) -> bool {
         code.starts_with(sites::ENDBR64)
     }

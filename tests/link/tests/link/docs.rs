@@ -50,6 +50,7 @@ fn every_limit_has_its_figure() {
         ("Bytes in one name", MAX_NAME),
         ("Bytes in all names", MAX_ALL_NAMES),
         ("Bytes of parameters", MAX_PARAMS),
+        ("Names in `import_kallsyms`", MAX_UNEXPORTED),
     ];
     for (what, limit) in limits {
         let row = PAGE

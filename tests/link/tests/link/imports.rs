@@ -161,3 +161,58 @@ fn taken_exports_are_listed_unless_their_owner_is_being_replaced() {
         .contains("old already exports ours"));
     assert_eq!(check(&["ours"], Name::new(b"old", 56).ok()), Ok(()));
 }
+
+#[test]
+fn an_unexported_symbol_must_be_declared_unique_and_reachable() {
+    let mut kernel = kernel();
+    for name in ["hidden", "hidden_twice", "hidden_sealed"] {
+        kernel.special.insert(name.as_bytes(), None);
+    }
+    let info = |name| format!("license=GPL\\0import_kallsyms={name}");
+    let module = accepted(&kernel, &importing("hidden", &info("hidden")));
+    assert_eq!(
+        module.bytes(".pointers"),
+        export(b"hidden").address.to_le_bytes()
+    );
+    refused(
+        &kernel,
+        &importing("hidden", &info("other")),
+        &["not exported: hidden"],
+    );
+    let twice = importing("hidden_twice", &info("hidden_twice"));
+    refused(&kernel, &twice, &["vmlinux+0x0, vmlinux+0x10"]);
+    let sealed = info("hidden_sealed");
+    refused(
+        &kernel,
+        &importing("hidden_sealed", &sealed),
+        &["address of hidden_sealed at .pointers"],
+    );
+    let call = ".section .more, \"ax\"; call hidden_sealed";
+    accepted(
+        &kernel,
+        &ko(&[("/* more code */", call), ("license=GPL", &sealed)]),
+    );
+    let proprietary = importing("hidden", "license=Mine\\0import_kallsyms=hidden");
+    refused(&kernel, &proprietary, &["error[kallsyms-refused]"]);
+}
+
+#[test]
+fn uncounted_work_is_known_by_its_imports() {
+    let uncounted = |imports: &'static str| {
+        let found = rsloader_link::activity::uncounted(imports.split(' ').map(str::as_bytes));
+        found.map(|name| std::str::from_utf8(name).unwrap())
+    };
+    for idle in [
+        "_printk misc_register misc_deregister",
+        "register_filesystem shrinker_register kthread_create_on_node",
+        "__pci_register_driver pci_unregister_driver request_threaded_irq",
+    ] {
+        assert_eq!(uncounted(idle), None, "{idle}");
+    }
+    assert_eq!(uncounted("_printk mod_timer"), Some("mod_timer"));
+    assert_eq!(
+        uncounted("usb_register_driver register_netdev"),
+        Some("register_netdev")
+    );
+    assert_eq!(uncounted("some_new_register"), Some("some_new_register"));
+}

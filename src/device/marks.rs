@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `RSLOADER_IOC_SWEEP` and `RSLOADER_IOC_KEEP`.
+
+use super::user;
+use crate::kernel::error_of;
+use crate::kernel::uapi::{KeepArguments, SweepArguments};
+use crate::link::text::{until_nul, written};
+use crate::link::Fault;
+use crate::load::gates;
+use crate::runtime::Runtime;
+use kernel::prelude::*;
+use kernel::uaccess::UserSlice;
+
+fn error(fault: Fault) -> Error {
+    error_of(fault.errno())
+}
+
+pub(super) fn sweep(runtime: &Runtime, argument: UserPtr) -> Result {
+    gates::capability().map_err(error)?;
+    let (mut reader, mut writer) =
+        UserSlice::new(argument, size_of::<SweepArguments>()).reader_writer();
+    let mut arguments: SweepArguments = reader.read()?;
+    let busy = user::read_text(arguments.busy, "the names").map_err(error)?;
+    let lines = runtime.marks.sweep(&runtime.kernel, &busy).map_err(error)?;
+    user::write_report(
+        written(|f| lines.iter().try_for_each(|line| writeln!(f, "{line}"))),
+        (arguments.report, arguments.report_size),
+        &mut arguments.report_length,
+    )?;
+    writer.write(&arguments)
+}
+
+pub(super) fn keep(runtime: &Runtime, argument: UserPtr) -> Result {
+    gates::capability().map_err(error)?;
+    let mut reader = UserSlice::new(argument, size_of::<KeepArguments>()).reader();
+    let KeepArguments { name } = reader.read()?;
+    runtime.marks.keep(&runtime.kernel, until_nul(&name));
+    Ok(())
+}

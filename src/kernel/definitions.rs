@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finding symbols that are not exported, for `import_kallsyms`.
+
+use super::module_list::{Entry, ModuleList};
+use super::{bindings, module::arch, services, slice, Kernel};
+use crate::link::buffer::Buffer;
+use crate::link::fault::Result;
+use crate::link::imports::{Definition, Provider, Reach};
+use crate::link::Running;
+use kernel::prelude::CStr;
+use kernel::str::CStrExt;
+
+impl ModuleList<'_> {
+    /// The symbols called `name` in the kernel, and those that stay after init in each module.
+    pub(super) fn defining(&self, kernel: &Kernel, name: &[u8]) -> Result<Buffer<Definition<'_>>> {
+        let string = Buffer::collect(name.iter().copied().chain([0]))?;
+        let string = CStr::from_bytes_until_nul(&string).unwrap_or_default();
+        let (mut found, mut result) = (Buffer::new(), Ok(()));
+        services::for_each_address(string, &mut |address| {
+            let definition = kernel.definition(address, services::_stext().addr(), None);
+            result = core::mem::replace(&mut result, Ok(())).and(found.push(definition));
+        });
+        for entry in self.entries() {
+            let (start, addresses) = entry.symbols_called(name);
+            let provider = Some(entry.as_provider());
+            found.extend(addresses.map(|address| kernel.definition(address, start, provider)))?;
+        }
+        result.map(|()| found)
+    }
+}
+
+impl Kernel {
+    fn definition<'l>(
+        &self,
+        address: usize,
+        start: usize,
+        provider: Option<Provider<'l>>,
+    ) -> Definition<'l> {
+        let is_within =
+            |start: *mut u8, end: *mut u8| (start.addr()..end.addr()).contains(&address);
+        // Per-CPU variables are named by their place in a template, which is init memory.
+        let is_gone = is_within(services::__init_begin(), services::__init_end())
+            && !is_within(services::__per_cpu_start(), services::__per_cpu_end());
+        let is_landing_pad = |word: u64| arch::LINKER.is_landing_pad(&word.to_le_bytes());
+        let is_sealed = cfg!(CONFIG_X86_KERNEL_IBT)
+            && self.is_text(address as u64)
+            && !self.word(address as u64).is_some_and(is_landing_pad);
+        Definition {
+            address: address as u64,
+            offset: address.wrapping_sub(start) as i64,
+            provider,
+            reach: match (is_gone, is_sealed) {
+                (true, _) => Reach::Gone,
+                (_, true) => Reach::Sealed,
+                _ => Reach::Free,
+            },
+        }
+    }
+}
+
+impl<'l> Entry<'l> {
+    /// Where its code starts, and the addresses of its lasting symbols that are called `name`.
+    fn symbols_called<'n>(
+        self,
+        name: &'n [u8],
+    ) -> (usize, impl Iterator<Item = usize> + use<'l, 'n>) {
+        // SAFETY: By the invariant. This table is complete once a module is formed, and constant.
+        let (symbols, strings, text) = unsafe {
+            let module = self.as_ptr();
+            let table = &raw const (*module).core_kallsyms;
+            let count = self.is_formed().then(|| (*table).num_symtab as usize);
+            let text = (&raw const (*module).mem).cast::<bindings::module_memory>();
+            let text = text.add(bindings::mod_mem_type_MOD_TEXT as usize);
+            let count = count.unwrap_or(0);
+            (slice((*table).symtab, count), (*table).strtab, (*text).base)
+        };
+        let is_match = move |symbol: &&'l bindings::elf64_sym| {
+            // SAFETY: Each symbol's name is a string in that table.
+            let own = unsafe { CStr::from_char_ptr(strings.add(symbol.st_name as usize)) };
+            let is_defined = !matches!(
+                u32::from(symbol.st_shndx),
+                bindings::SHN_UNDEF | bindings::SHN_LIVEPATCH
+            );
+            is_defined && own.to_bytes() == name
+        };
+        let matches = symbols.iter().filter(is_match);
+        (text.addr(), matches.map(|symbol| symbol.st_value as usize))
+    }
+}

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A module that goes on needing rsloader once it is loaded: a program, or a user of
+//! `<rsloader/payload.h>`. It holds rsloader as it holds any module that it imports from.
+//!
+//! A tenant's `exit` is replaced by a hook of [`slots`], which stops its thread, calls its own exit,
+//! and then releases what it owns.
+
+mod calls;
+mod opened;
+mod slots;
+
+pub(super) use slots::Lease;
+
+use crate::kernel::{bindings, series};
+use crate::link::object::Name;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicBool, Ordering};
+use kernel::error::from_err_ptr;
+use kernel::faux;
+use kernel::prelude::*;
+use kernel::str::CString;
+use kernel::sync::aref::ARef;
+use kernel::sync::{new_mutex, Arc, Mutex};
+use kernel::task::Task;
+
+/// The `rsloader_main` of a program.
+pub(super) type Main = unsafe extern "C" fn() -> c_int;
+
+/// Whoever answers the calls of tenants.
+pub(crate) trait Host: Send + Sync {
+    /// `dlopen`. The handle is what [`Tenant::open`] gives.
+    fn open(self: Arc<Self>, tenant: &Tenant, name: &CStr) -> Option<usize>;
+
+    /// `dlsym`.
+    fn symbol(&self, tenant: &Tenant, handle: usize, name: &[u8]) -> Option<u64>;
+
+    /// The thread of the program `name` has ended.
+    fn ended(&self, name: Name, status: c_int);
+}
+
+/// A tenant's device.
+enum OwnDevice {
+    NotYet,
+    Made(faux::Registration),
+    Released,
+}
+
+/// # Invariants
+///
+/// `module` is a formed module whose own exit function and main these are. It is not freed before
+/// the tenant is.
+#[pin_data]
+pub(crate) struct Tenant {
+    module: *mut bindings::module,
+    name: Name,
+    host: Arc<dyn Host>,
+    exit: Option<unsafe extern "C" fn()>,
+    main: Option<Main>,
+    has_ended: AtomicBool,
+    #[pin]
+    thread: Mutex<Option<ARef<Task>>>,
+    #[pin]
+    device: Mutex<OwnDevice>,
+    /// Taken inside `module_mutex`.
+    #[pin]
+    opened: Mutex<KVec<opened::Opened>>,
+}
+
+impl Tenant {
+    /// # Safety
+    ///
+    /// The invariant must hold for the arguments, with the exit function that `module` has now.
+    unsafe fn new(
+        module: *mut bindings::module,
+        name: Name,
+        main: Option<Main>,
+        host: Arc<dyn Host>,
+    ) -> Result<Pin<KBox<Self>>> {
+        // SAFETY: By this function's contract.
+        let exit = unsafe { (*module).exit };
+        let tenant = try_pin_init!(Self {
+            module,
+            name,
+            host,
+            exit,
+            main,
+            has_ended: AtomicBool::new(false),
+            thread <- new_mutex!(None),
+            device <- new_mutex!(OwnDevice::NotYet),
+            opened <- new_mutex!(KVec::new()),
+        });
+        KBox::pin_init(tenant, GFP_KERNEL)
+    }
+
+    /// The module's name.
+    pub(crate) fn name(&self) -> Name {
+        self.name
+    }
+
+    /// Makes the thread of a program, which sleeps until it is woken or stopped.
+    ///
+    /// # Safety
+    ///
+    /// [`Self::stop`] must be called before the tenant is dropped.
+    unsafe fn make_thread(self: Pin<&Self>) -> Result {
+        /// # Safety
+        ///
+        /// `tenant` must stay valid until this returns.
+        unsafe extern "C" fn run(tenant: *mut c_void) -> c_int {
+            // SAFETY: By this function's contract.
+            let tenant = unsafe { &*tenant.cast::<Tenant>() };
+            // SAFETY: By the invariant, and the thread is woken only once the module is live.
+            let status = tenant.main.map_or(0, |main| unsafe { main() });
+            tenant.report_end(status);
+            status
+        }
+
+        if self.main.is_none() {
+            return Ok(());
+        }
+        let data = core::ptr::from_ref(self.get_ref()).cast_mut().cast();
+        let (format, name) = (c"%s".as_char_ptr(), self.name.as_c_str().as_char_ptr());
+        // SAFETY: By this function's contract, and the arguments match the format.
+        let task = from_err_ptr(unsafe {
+            bindings::kthread_create_on_node(Some(run), data, bindings::NUMA_NO_NODE, format, name)
+        })?;
+        // SAFETY: A new thread does not end before it is woken, and `Task` is transparent.
+        *self.thread.lock() = Some(unsafe { &*task.cast::<Task>() }.into());
+        Ok(())
+    }
+
+    /// Asks the thread to stop, waits for it, and returns its status.
+    fn stop(&self) -> Option<c_int> {
+        let thread = self.thread.lock().take()?;
+        // SAFETY: It is a kernel thread, and our reference keeps it valid even if it has ended.
+        Some(unsafe { bindings::kthread_stop(thread.as_ptr()) })
+    }
+
+    /// Tells the host, once. A thread may also end by `kthread_exit`, or before it has begun.
+    fn report_end(&self, status: c_int) {
+        if !self.has_ended.swap(true, Ordering::Relaxed) {
+            self.host.ended(self.name, status);
+        }
+    }
+
+    /// The tenant's device, which is made at the first call.
+    fn device(&self) -> Result<NonNull<bindings::device>> {
+        // The kernel gives devices to GPL-compatible modules alone.
+        if self.is_proprietary() {
+            return Err(EPERM);
+        }
+        let mut own = self.device.lock();
+        if let OwnDevice::NotYet = *own {
+            let name = CString::try_from_fmt(fmt!("rsloader.{}", self.name.as_c_str()))?;
+            *own = OwnDevice::Made(faux::Registration::new(&name, None)?);
+        }
+        let OwnDevice::Made(registration) = &*own else {
+            return Err(ENODEV);
+        };
+        // A `Device` is transparent.
+        Ok(NonNull::from(series::device_of(registration)).cast())
+    }
+
+    /// Whether anything undoes what its init has done.
+    fn can_be_unloaded(&self) -> bool {
+        // SAFETY: By the invariant, and nothing changes this field.
+        let has_init = unsafe { (*self.module).init.is_some() };
+        !has_init || self.exit.is_some() || matches!(*self.device.lock(), OwnDevice::Made(_))
+    }
+
+    /// Releases the device, whose actions may still use the modules that are open, and then those.
+    fn release(&self) {
+        let device = core::mem::replace(&mut *self.device.lock(), OwnDevice::Released);
+        drop(device);
+        self.close_all();
+    }
+}

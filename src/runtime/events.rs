@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The events that a read of the device gives. docs/device.md has their form.
+
+use crate::kernel::notifier::Change;
+use crate::link::object::Name;
+use crate::link::text::Escaped;
+use crate::link::Fault;
+use crate::load::Attempt;
+use core::fmt::{self, Write};
+use kernel::fs::File;
+use kernel::new_poll_condvar;
+use kernel::prelude::*;
+use kernel::sync::poll::{PollCondVar, PollTable};
+use kernel::sync::{new_mutex, Mutex};
+use kernel::task::Pid;
+
+/// The most bytes that wait for one reader: some ten thousand loads.
+const BACKLOG: usize = 1 << 20;
+
+/// One open file that reads events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ReaderId(u64);
+
+struct Reader {
+    id: ReaderId,
+    /// Whole events.
+    waiting: KVVec<u8>,
+    /// How many events after those found no room.
+    lost: usize,
+}
+
+impl Write for Reader {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let pushed = self
+            .waiting
+            .extend_from_slice(text.as_bytes(), GFP_KERNEL | __GFP_NOWARN);
+        pushed.map_err(|_| fmt::Error)
+    }
+}
+
+impl Reader {
+    /// Appends all of `event`, or nothing.
+    fn append(&mut self, event: fmt::Arguments<'_>) -> bool {
+        let len = self.waiting.len();
+        let written = writeln!(self, "event {event}");
+        written.inspect_err(|_| self.waiting.truncate(len)).is_ok()
+    }
+
+    fn has_news(&self) -> bool {
+        !self.waiting.is_empty() || self.lost > 0
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    readers: KVec<Reader>,
+    readers_ever: u64,
+    /// The tasks that are in a load of ours, each with the process that asked for it.
+    loading: KVec<(Pid, Pid)>,
+}
+
+/// Those who watch. Nothing is locked inside its lock.
+#[pin_data]
+pub(crate) struct Events {
+    #[pin]
+    table: Mutex<Table>,
+    #[pin]
+    news: PollCondVar,
+}
+
+/// While it lasts, what the module notifiers hear in its task is of a load of ours.
+pub(super) struct OwnLoad<'e> {
+    events: &'e Events,
+    task: Pid,
+    process: Pid,
+}
+
+impl Drop for OwnLoad<'_> {
+    fn drop(&mut self) {
+        let loading = &mut self.events.table.lock().loading;
+        if let Some(latest) = loading.iter().rposition(|&(task, _)| task == self.task) {
+            let _ = loading.remove(latest);
+        }
+    }
+}
+
+impl Events {
+    pub(super) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            table <- new_mutex!(Table::default()),
+            news <- new_poll_condvar!(),
+        })
+    }
+
+    /// The current task begins a load of ours, or takes on a part of one that `began` elsewhere.
+    pub(super) fn own_load(&self, began: Option<&OwnLoad<'_>>) -> crate::link::Result<OwnLoad<'_>> {
+        let (task, process) = crate::kernel::caller::ids();
+        let process = began.map_or(process, |load| load.process);
+        let pushed = self.table.lock().loading.push((task, process), GFP_KERNEL);
+        pushed.map_err(|_| Fault::out_of_memory())?;
+        Ok(OwnLoad {
+            events: self,
+            task,
+            process,
+        })
+    }
+
+    pub(super) fn changed(&self, name: &[u8], change: Change) {
+        let (task, process) = crate::kernel::caller::ids();
+        let mut table = self.table.lock();
+        let own = table.loading.iter().rfind(|&&(own, _)| own == task);
+        let (kind, loader, pid) = match (change, own) {
+            (Change::Unloaded, _) => ("unloaded", "", process),
+            (Change::Loaded, Some(&(_, process))) => ("loaded", "loader rsloader\n", process),
+            (Change::Loaded, None) => ("loaded", "loader stock\n", process),
+            // Its verdict follows.
+            (Change::Failed, Some(_)) => return,
+            (Change::Failed, None) => ("refused", "loader stock\n", process),
+        };
+        let name = Escaped(name);
+        self.tell(
+            &mut table,
+            format_args!("{kind}\n{loader}pid {pid}\nmodule {name}\n"),
+        );
+    }
+
+    pub(super) fn refused(&self, error: Error, attempt: &Attempt) {
+        let ((_, pid), errno) = (crate::kernel::caller::ids(), -error.to_errno());
+        self.tell(
+            &mut self.table.lock(),
+            format_args!("refused\nloader rsloader\npid {pid}\nerrno {errno}\n{attempt}"),
+        );
+    }
+
+    pub(super) fn ended(&self, name: Name, status: c_int) {
+        self.tell(
+            &mut self.table.lock(),
+            format_args!("ended\nstatus {status}\nmodule {name}\n"),
+        );
+    }
+
+    fn tell(&self, table: &mut Table, event: fmt::Arguments<'_>) {
+        for reader in table.readers.iter_mut() {
+            let has_room = reader.lost == 0 && reader.waiting.len() < BACKLOG;
+            reader.lost += usize::from(!(has_room && reader.append(event)));
+        }
+        if !table.readers.is_empty() {
+            self.news.notify_all();
+        }
+    }
+
+    /// Keeps the events from now on for a new reader.
+    pub(crate) fn subscribe(&self) -> Result<ReaderId> {
+        let mut table = self.table.lock();
+        table.readers_ever += 1;
+        let id = ReaderId(table.readers_ever);
+        let (waiting, lost) = (KVVec::new(), 0);
+        table
+            .readers
+            .push(Reader { id, waiting, lost }, GFP_KERNEL)?;
+        Ok(id)
+    }
+
+    /// Forgets a reader.
+    pub(crate) fn unsubscribe(&self, id: ReaderId) {
+        self.table.lock().readers.retain(|reader| reader.id != id);
+    }
+
+    /// Sleeps until there are events for a reader.
+    pub(crate) fn wait(&self, id: ReaderId) -> Result {
+        let mut table = self.table.lock();
+        while !table.has_news(id) {
+            if self.news.wait_interruptible(&mut table) {
+                return Err(ERESTARTSYS);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether there are events for a reader. If not, `poller` hears when there are.
+    pub(crate) fn poll(&self, id: ReaderId, file: &File, poller: &PollTable<'_>) -> bool {
+        poller.register_wait(file, &self.news);
+        self.table.lock().has_news(id)
+    }
+
+    /// The events that wait for a reader.
+    pub(crate) fn take(&self, id: ReaderId) -> Result<KVVec<u8>> {
+        let mut table = self.table.lock();
+        let reader = table.readers.iter_mut().find(|reader| reader.id == id);
+        let reader = reader.ok_or(EBADF)?;
+        let lost = reader.lost;
+        if lost > 0 && !reader.append(format_args!("lost\ncount {lost}\n")) {
+            return Err(ENOMEM);
+        }
+        reader.lost = 0;
+        Ok(core::mem::take(&mut reader.waiting))
+    }
+}
+
+impl Table {
+    fn has_news(&self, id: ReaderId) -> bool {
+        self.readers.iter().any(|r| r.id == id && r.has_news())
+    }
+}

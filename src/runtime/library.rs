@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `dlopen` and `dlsym`.
+
+use super::Runtime;
+use crate::kernel::file::ModuleFile;
+use crate::kernel::module::Tenant;
+use crate::kernel::module_list::{Entry, ModuleList, State};
+use crate::kernel::Kernel;
+use crate::link::fault::{codes, ensure, fault, Fault, Result};
+use crate::link::object::Name;
+use crate::link::text::{Escaped, SymbolName};
+use crate::load::{self, gates, Attempt, Log, Request, Runner, PATIENCE_SECONDS};
+use kernel::prelude::CStr;
+use kernel::sync::Arc;
+
+/// The value of `result`. If it has none, the log says why the tenant's `call` fails.
+pub(super) fn explained<T>(tenant: &Tenant, call: &str, result: Result<T>) -> Option<T> {
+    let log = |fault| Log::new(Some(tenant.name()), false).line(format_args!("{call}: {fault}"));
+    result.map_err(log).ok()
+}
+
+/// Opens the module `wanted`, which is a name or a path, and returns its handle.
+pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Result<usize> {
+    let kernel = &runtime.kernel;
+    let name = match wanted.to_bytes() {
+        [b'/', ..] => load_file(runtime, wanted)?,
+        name => Name::new(name, usize::MAX)?,
+    };
+    ensure!(
+        !Name::is_like(name.as_bytes(), tenant.name().as_bytes()),
+        NO_SUCH_MODULE,
+        "a module cannot open itself: it could never be unloaded"
+    );
+    if find(&kernel.modules(), name).is_none() {
+        kernel.request_module(name);
+    }
+    let is_settled = |list: &ModuleList<'_>| {
+        find(list, name).is_none_or(|entry| matches!(entry.state(), State::Live | State::Going))
+    };
+    // The list shows what came of it.
+    let _ = kernel.wait_for_modules(Some(PATIENCE_SECONDS), is_settled);
+
+    let list = kernel.modules();
+    let entry = find(&list, name).ok_or_else(|| {
+        fault!(
+            NO_SUCH_MODULE,
+            "{name} is not loaded, and kernel.modprobe has not loaded it"
+        )
+    })?;
+    let handle = tenant.open(entry)?;
+    handle.ok_or_else(|| {
+        fault!(
+            PROVIDER_BUSY,
+            "{name} is still in its init, or is being unloaded"
+        )
+    })
+}
+
+fn find<'l>(list: &'l ModuleList<'_>, name: Name) -> Option<Entry<'l>> {
+    let mut entries = list.entries();
+    entries.find(|entry| Name::is_like(entry.name(), name.as_bytes()))
+}
+
+/// Loads the file at `path` through all the gates, unless its module is loaded, and names that.
+fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
+    let kernel = &runtime.kernel;
+    let request = Request {
+        autoclean: true,
+        // The other load may be waiting for the caller.
+        patience: Some(PATIENCE_SECONDS),
+        ..Request::default()
+    };
+    let mut attempt = Attempt::new(false).map_err(|_| Fault::out_of_memory())?;
+    // On a worker, so that modules that open each other do not share one stack.
+    let result = runtime.load(Runner::Worker, &mut attempt, |attempt| {
+        gates::caller(kernel)?;
+        let image = load::read(kernel, &ModuleFile::at(path)?, attempt)?;
+        load::prepare(kernel, &image, request, attempt)
+    });
+    let is_shared = matches!(&result, Err(fault) if *fault.code() == codes::ALREADY_LOADED);
+    let is_there = is_shared || runtime.conclude(&mut attempt, result, false).is_ok();
+    attempt.name().filter(|_| is_there).ok_or_else(|| {
+        let path = Escaped(path.to_bytes());
+        fault!(NO_SUCH_MODULE, "{path} is refused, as the lines above say")
+    })
+}
+
+/// The address of the export `name` of the module that `tenant` has open as `handle`.
+pub(super) fn symbol(kernel: &Kernel, tenant: &Tenant, handle: usize, name: &[u8]) -> Result<u64> {
+    let list = kernel.modules();
+    let module = tenant.opened(handle, &list);
+    let module = module.ok_or_else(|| fault!(NO_SUCH_MODULE, "the handle is not open"))?;
+    let export = module.find(name).ok_or_else(|| {
+        let (module, name) = (Escaped(module.name()), SymbolName(name));
+        fault!(NOT_EXPORTED, "{module} does not export {name}")
+    })?;
+    tenant.take(name, &export, &list)?;
+    Ok(export.address)
+}
