@@ -8,6 +8,8 @@
 
 /* rsloader adds tables of symbols to two parts. They are less than twice what nm prints. */
 HIDDEN(__symbols_room = 2 * __symbols_size + 0x1000);
+/* On arm64 it adds a trampoline for ftrace to both parts of code. */
+HIDDEN(__trampoline_room = 16);
 
 SECTIONS {
 	/DISCARD/ : { *(.discard .discard.* .no_trim_symbol .note.gnu.property .note.GNU-stack) }
@@ -25,13 +27,13 @@ SECTIONS {
 	. = ALIGN(0x1000) + 0x1000;
 	.init.text		: { INPUT_SECTION_FLAGS(SHF_EXECINSTR) *(.init*) }
 
-	. = ALIGN(0x1000) + 0x1000;
+	. = ALIGN(. + __trampoline_room, 0x1000) + 0x1000;
 	.text			: { *(.text .text.[0-9a-zA-Z_]*) }
 	.plt			: { *(.plt) }
 	.plt.got		: { *(.plt.got) }
 	.plt.sec		: { *(.plt.sec) }
 
-	. = ALIGN(0x1000) + 0x1000;
+	. = ALIGN(. + __trampoline_room, 0x1000) + 0x1000;
 	.init.rodata		: { INPUT_SECTION_FLAGS(!SHF_WRITE) *(.init.*) }
 
 	. = ALIGN(0x1000) + 0x1000;

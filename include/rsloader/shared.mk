@@ -16,6 +16,7 @@ shared-cflags-$(CONFIG_X86) += -Wa,-mrelax-relocations=no
 shared-ldflags := -shared -Bsymbolic -z text -z now -z relro -z separate-code -z noexecstack \
 	-z max-page-size=4096 -z common-page-size=4096 -init=init_module -fini=cleanup_module \
 	--build-id=sha1 -T $(shared-dir)/shared.lds
+shared-ldflags += $(if $(CONFIG_ARM64_ERRATUM_843419),--fix-cortex-a53-843419)
 
 # ftrace's table holds addresses, so it belongs with the data that is relocated. The table of
 # exports is only read from the file.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.command import report, rsloader, run
 from bench.elf import Elf
-from bench.paths import PAYLOADS, SAMPLES, kernel_has, release
+from bench.paths import PAYLOADS, SAMPLES, by_machine, release
 
 KERNEL = "--kernel", Path("/lib/modules") / release()
 HELLO = SAMPLES / "hello.so"
@@ -21,7 +21,6 @@ def listed(*options):
     return [line.split() for line in run("nm", *options).stdout.splitlines()]
 
 
-@unittest.skipUnless(kernel_has("CONFIG_X86_64"), "shared objects are for x86-64")
 class Shared(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -51,11 +50,16 @@ class Shared(unittest.TestCase):
         symbols.write_text("".join(f"{at:x} T {name}\n" for name, at in addresses.items()))
         rsloader("link", *KERNEL, "--symbols", symbols, "--base", hex(BASE), TABLES, "-o", output)
         image, kinds = output.read_bytes(), set()
+        jumps = Elf(TABLES).section("__jump_table")
+        jump_table = range(jumps.address, jumps.address + jumps.size)
         for row in map(str.split, run("readelf", "-rW", TABLES).stdout.splitlines()):
-            kind = row[2].split("_", 3)[-1] if row[2:] else None
+            kind = row[2].split("_", by_machine(x86_64=3, arm64=2))[-1] if row[2:] else None
+            # On arm64 these addresses go on to become distances.
+            if kind and row[2].startswith("R_") and int(row[0], 16) in jump_table:
+                continue
             if kind == "RELATIVE":
                 expected = BASE + int(row[3], 16)
-            elif kind in ("64", "GLOB_DAT", "JUMP_SLOT") and row[4] != "__this_module":
+            elif kind in ("64", "ABS64", "GLOB_DAT", "JUMP_SLOT") and row[4] != "__this_module":
                 expected = addresses[row[4]] + int(row[6], 16)
             else:
                 continue

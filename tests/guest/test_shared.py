@@ -19,7 +19,6 @@ from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, kernel_has
 from bench.processes import Child, shell, through
 from bench.registry import fixture, test
 
-SHARED = ["CONFIG_X86_64"]
 HELLO = SAMPLES / "hello.so"
 TABLES = PAYLOADS / "tables"
 UNFIT = PAYLOADS / "shared"
@@ -38,32 +37,32 @@ def section(module, name):
     return int(attribute(module, f"sections/{name}"), 16)
 
 
-@fixture(needs=SHARED)
+@fixture
 def small():
     return stripped(HELLO)
 
 
-@fixture(needs=SHARED)
+@fixture
 def packed():
     return through("xz -c $f", small)
 
 
-@fixture(needs=SHARED)
+@fixture
 def untrusted():
     return signed(small)
 
 
-@fixture(needs=[*SHARED, "signing-key"])
+@fixture(needs=["signing-key"])
 def trusted():
     return signed_by_kernel_key(small)
 
 
-@fixture(needs=SHARED)
+@fixture
 def without_symbols():
     return through("strip $f", HELLO)
 
 
-@fixture(needs=SHARED)
+@fixture
 def by_the_default_script():
     return through("ld -shared -Bsymbolic $f -o out; cat out", SAMPLES / "hello.so.o")
 
@@ -73,7 +72,7 @@ def library():
     return through("echo 'int f(void) { return 1; }' | gcc -shared -x c - -o out; cat out", b"")
 
 
-@test(needs=SHARED)
+@test
 def hello_and_world():
     log = kernel.Log()
     with kernel.leaves_nothing():
@@ -87,14 +86,14 @@ def hello_and_world():
     assert "hello: Goodbye" in log
 
 
-@test(each=OURS, needs=SHARED)
+@test(each=OURS)
 def stripped_packed_or_signed(door):
     for source in (small, packed, untrusted):
         door(source).ok()
         unload("hello")
 
 
-@test(needs=SHARED)
+@test
 def tables_work_and_outlive_the_loader():
     """Alternatives, exceptions, SRCU, parameters and the page permissions, RELRO's among them."""
     unload("rsloader")
@@ -124,12 +123,12 @@ AS_FOR_ANY_MODULE = {
 }
 
 
-@test(each=AS_FOR_ANY_MODULE, needs=[*SHARED, "CONFIG_EVENT_TRACING", "CONFIG_DYNAMIC_FTRACE"])
+@test(each=AS_FOR_ANY_MODULE, needs=["CONFIG_EVENT_TRACING", "CONFIG_DYNAMIC_FTRACE"])
 def as_for_any_module(check):
     check(load)
 
 
-@test(needs=SHARED)
+@test
 def imports_from_either_form():
     for load_provider, counter in ((load, -1), (FORMS["stock"], 7)):
         load_provider(TABLES)
@@ -141,7 +140,7 @@ def imports_from_either_form():
         unload("tables_user", "tables")
 
 
-@test(needs=SHARED)
+@test
 def weak_imports():
     load(PAYLOADS / "weak")
     assert state_of("weak") == {"absent": -1, "first": -1}
@@ -151,7 +150,7 @@ def weak_imports():
     assert state_of("weak") == {"absent": -1, "first": 1}
 
 
-@test(each={"stock": FORMS["stock"], "so": load}, needs=SHARED)
+@test(each={"stock": FORMS["stock"], "so": load})
 def reaches_the_kernels_data(load):
     load(PAYLOADS / "access")
     state = state_of("access")
@@ -175,7 +174,7 @@ def no_branch_would_fault_under_ibt():
     assert int(shell("grep -m1 ' T strlen$' /proc/kallsyms").split()[0], 16) in callees
 
 
-@test(needs=[*SHARED, "CONFIG_PROC_KCORE"])
+@test(needs=["CONFIG_X86_64", "CONFIG_PROC_KCORE"])
 def code_is_patched_as_in_the_ko():
     """What the kernel made of each return, retpoline and seal for this CPU."""
 
@@ -196,7 +195,7 @@ def code_is_patched_as_in_the_ko():
     assert ".return_sites" in ours and ours == patched(FORMS["stock"])
 
 
-@test(needs=SHARED)
+@test
 def each_area_is_an_allocation_of_its_own():
     load(TABLES)
     names = ".text", ".rodata", ".got", "__jump_table", ".data"
@@ -209,7 +208,7 @@ def each_area_is_an_allocation_of_its_own():
     assert len({section("tables", name) - elf.section(name).address for name in names}) == 1
 
 
-@test(needs=SHARED, timeout=300)
+@test(timeout=300)
 def loads_race_for_the_module_area():
     def cycle(source, name):
         def run():
@@ -225,7 +224,7 @@ def loads_race_for_the_module_area():
         assert [child.wait() for child in children] == [0] * len(children)
 
 
-@test(needs=SHARED)
+@test
 def failed_or_dry_load_leaves_nothing():
     with kernel.leaves_nothing():
         assert "section 0x" in dry_run(TABLES.with_suffix(".so")).ok().text
@@ -244,30 +243,30 @@ REFUSALS = {
 }
 
 
-@test(each=REFUSALS, needs=SHARED)
+@test(each=REFUSALS)
 def unfit(case):
     source, *report = case
     refused(source, errno.ENOEXEC, *report)
 
 
-@test(needs=SHARED)
+@test
 def debians_own_library():
     (path,) = Path("/usr/lib").glob("*/libz.so.1")
     refused(path, errno.ENOEXEC, "user-library", "libc.so.6")
 
 
-@test(needs=[*SHARED, "CONFIG_MITIGATION_RETHUNK"])
+@test(needs=["CONFIG_MITIGATION_RETHUNK"])
 def mitigation_is_never_left_out():
     file = Elf(small).rename_section(".return_sites", ".other")
     refused(file, errno.ENOEXEC, "missing-table", "__x86_return_thunk", ".return_sites")
 
 
-@test(needs=[*SHARED, "CONFIG_PARAVIRT_XXL"])
+@test(needs=["CONFIG_PARAVIRT_XXL"])
 def paravirtual_call():
     refused(UNFIT / "irqflags.so", errno.ENOEXEC, "bad-table", "through a pointer")
 
 
-@test(needs=[*SHARED, "CONFIG_MEM_ALLOC_PROFILING_ENABLED_BY_DEFAULT"])
+@test(needs=["CONFIG_MEM_ALLOC_PROFILING_ENABLED_BY_DEFAULT"])
 def allocation_tags():
     refused(UNFIT / "tags.so", errno.ENOEXEC, "needs-relocatable", "allocation tags")
 
@@ -278,7 +277,7 @@ def with_bytes(source, old, new):
     return data.replace(old, new)
 
 
-@test(needs=SHARED)
+@test
 def version_and_import_rules_hold():
     other = with_bytes(small, b"vermagic=7", b"vermagic=6")
     refused(other, errno.ENOEXEC, "wrong-kernel", "built for release 6")
@@ -293,13 +292,13 @@ def version_and_import_rules_hold():
     refused(again, errno.ENOEXEC, "duplicate-export", "tables_add")
 
 
-@under_each_gate(*SHARED)
+@under_each_gate()
 def signature_is_required(gate):
     refused(small, gate.errno, "unsigned", gate.name)
     refused(untrusted, gate.errno, "untrusted-key", SIGNER)
 
 
-@under_each_gate(*SHARED, "signing-key")
+@under_each_gate("signing-key")
 def trusted_signature_is_enough(gate):
     by_stream(trusted).ok()
     assert "E" not in attribute("hello", "taint")

@@ -9,7 +9,7 @@ use crate::link::tables::{require, Checked, Checker, Record, SITE};
 
 const REPLACEMENT: &str = "the replacement";
 /// `ARM64_CB_BIT`: in place of a replacement, the entry has a function that writes one.
-const HAS_CALLBACK: u64 = 1 << 15;
+pub(super) const HAS_CALLBACK: u64 = 1 << 15;
 
 pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
     let abi = checker.abi.alt_instr;

@@ -6,11 +6,13 @@ mod alternatives;
 mod instruction;
 mod relocations;
 mod room;
+mod shared;
 mod sites;
 mod veneers;
 
 use super::{Arch, Encoded, Formula, Instruction, Plan, Veneers};
 use crate::link::fault::Result;
+use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Area, Object};
 
@@ -60,6 +62,10 @@ impl Arch for Arm64 {
 
     fn encode(&self, instruction: &Instruction<'_>, veneers: &mut Veneers<'_>) -> Encoded {
         relocations::encode(instruction, veneers)
+    }
+
+    fn shared(&self) -> Option<&'static dyn SharedArch> {
+        Some(&Self)
     }
 
     fn is_stray_import(&self, _name: &[u8]) -> bool {

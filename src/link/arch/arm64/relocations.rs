@@ -114,6 +114,15 @@ relocations! {
     313 LD64_GOTPAGE_LO15 Unsupported,
     314 PLT32 Unsupported,
     315 GOTPCREL32 Unsupported,
+    1024 COPY Unsupported,
+    1025 GLOB_DAT Unsupported,
+    1026 JUMP_SLOT Unsupported,
+    1027 RELATIVE Unsupported,
+    1028 TLS_DTPMOD Unsupported,
+    1029 TLS_DTPREL Unsupported,
+    1030 TLS_TPREL Unsupported,
+    1031 TLSDESC Unsupported,
+    1032 IRELATIVE Unsupported,
 }
 
 /// One more than the highest number of a supported type.

@@ -17,6 +17,19 @@ use crate::link::{Object, Target};
 const CACHE_LINE: usize = 64;
 
 pub(super) fn plan(object: &Object<'_>) -> Result<Plan> {
+    // The linker of a shared object has made the veneers that it needs.
+    let mut plan = match object.shared {
+        None => for_veneers(object)?,
+        Some(_) => Plan::default(),
+    };
+    for name in Arm64::TRAMPOLINES {
+        let (align, size) = (align_of::<u32>(), Arm64::VENEER_SIZE);
+        plan.rooms.push(Room { name, align, size })?;
+    }
+    Ok(plan)
+}
+
+fn for_veneers(object: &Object<'_>) -> Result<Plan> {
     let mut counter = Counter {
         object,
         last_wanted_by: Buffer::filled([0; 2], object.symbols.entries.len())?,
@@ -51,10 +64,6 @@ pub(super) fn plan(object: &Object<'_>) -> Result<Plan> {
     }
     for (name, count) in Arm64::VENEERS.into_iter().zip([text, init]) {
         let (align, size) = (CACHE_LINE, (count + 1) * Arm64::VENEER_SIZE);
-        plan.rooms.push(Room { name, align, size })?;
-    }
-    for name in Arm64::TRAMPOLINES {
-        let (align, size) = (align_of::<u32>(), Arm64::VENEER_SIZE);
         plan.rooms.push(Room { name, align, size })?;
     }
     Ok(plan)
