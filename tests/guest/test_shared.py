@@ -80,7 +80,7 @@ def hello_and_world():
         assert modules()["hello"][1:4] == ["1", "world,", "Live"]
         assert attribute("hello", "initsize") == "0"
         # With symbol versions it is forced as a .o is, since only modpost makes those.
-        assert attribute("hello", "taint") == ("OFE" if kernel_has("CONFIG_MODVERSIONS") else "OE")
+        assert attribute("hello", "taint") == ("FOE" if kernel_has("CONFIG_MODVERSIONS") else "OE")
         shell("rmmod world hello")
     assert "hello: Hello, kernel!" in log and "hello: Hello, world!" in log
     assert "hello: Goodbye" in log
@@ -115,7 +115,6 @@ AS_FOR_ANY_MODULE = {
     for function in (
         test_module.own_key_and_static_call_switch,
         test_module.imported_key_is_patched_at_load_and_later,
-        test_module.trace_event_fires,
         test_module.warning_has_its_line_and_a_backtrace,
         test_module.kallsyms_has_its_symbols_but_not_inits,
         test_tracing.tracer_started_after_the_load,
@@ -126,6 +125,12 @@ AS_FOR_ANY_MODULE = {
 @test(each=AS_FOR_ANY_MODULE, needs=["CONFIG_EVENT_TRACING", "CONFIG_DYNAMIC_FTRACE"])
 def as_for_any_module(check):
     check(load)
+
+
+@test(needs=["CONFIG_EVENT_TRACING", "!CONFIG_MODVERSIONS"])
+def trace_event_fires():
+    """The kernel makes no events for a forced load."""
+    test_module.trace_event_fires(load)
 
 
 @test
