@@ -5,7 +5,6 @@ import errno
 import re
 from collections import Counter
 
-from test_shared import SHARED
 from test_signatures import under_each_gate
 
 from bench import kernel
@@ -110,7 +109,7 @@ def address_of_a_sealed_function_is_refused():
     refused_here(declaring("nr_processes"), errno.ENOEXEC, "sealed-function", *facts)
 
 
-@test(needs=[*SHARED, "CONFIG_X86_KERNEL_IBT"])
+@test(needs=["CONFIG_X86_KERNEL_IBT"])
 def shared_object_may_only_call_a_sealed_function():
     file = (PAYLOADS / "sealed.so").read_bytes()
     assert re.search(r"sealed: \d\d+ processes", by_stream(file).ok().log)

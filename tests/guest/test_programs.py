@@ -7,7 +7,6 @@ import random
 import signal
 import subprocess
 
-from test_shared import SHARED
 
 from bench import kernel
 from bench.command import COMMAND, rsloader
@@ -171,7 +170,7 @@ def run_shows_the_log_and_returns_the_status():
     assert not {"ticker", "program"} & set(modules())
 
 
-@test(needs=SHARED)
+@test
 def shared_object_runs_and_opens_another():
     words = "device=1", "run_us=0", "status=9", f"main_opens={SAMPLES}/hello.so"
     says = "hello: Hello, kernel!", "main runs as program", "released"
