@@ -24,7 +24,8 @@ test-guest: guest-inputs
 
 # A few tests of each kind, in one boot.
 SMOKE_TESTS := samples. module.tables_work.ko module.tables_work.o module.weak_imports.o \
-	module.debians_dummy tracing.cached_filter field.got init.failed_init arm64.veneers
+	module.debians_dummy tracing.cached_filter field.got init.failed_init arm64.veneers \
+	shared.hello
 
 smoke: module samples payloads
 	@set -f; scripts/guest-tests $(SMOKE_TESTS)

@@ -76,14 +76,11 @@ impl Arch for Arm64 {
         sites::TABLES
     }
 
-    /// rsloader is not built for kernels that enforce BTI.
     fn is_branch(&self, kind: u32) -> bool {
-        matches!(
-            relocations::name(kind),
-            Some("R_AARCH64_JUMP26" | "R_AARCH64_CALL26")
-        )
+        matches!(relocations::kind(kind), relocations::Kind::Branch)
     }
 
+    /// rsloader is not built for kernels that enforce BTI.
     fn is_landing_pad(&self, _code: &[u8]) -> bool {
         true
     }
