@@ -2,13 +2,14 @@
 
 //! Memory for whole files, and the cap on how much of it callers can make rsloader hold.
 
-use super::bindings;
+use super::caller::should_stop;
+use super::{bindings, worker};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, Fault, Result};
 use crate::link::limits::MAX_IMAGE;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicUsize, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use kernel::page::PAGE_SIZE;
 
 /// The sum of all [`Charge`]s.
@@ -16,6 +17,9 @@ static CHARGED: AtomicUsize = AtomicUsize::new(0);
 
 /// Growth by less than this is not worth a look at the machine's free memory.
 pub(super) const NOTICEABLE: usize = 1 << 20;
+
+/// So many pages are worth handing to another CPU, just to clear them.
+const SHARE: usize = 256;
 
 /// The bytes that something of this `size` may still take. Taking the last pages would make the
 /// next allocation of any process call the OOM killer, so the larger it is, the more it leaves to
@@ -77,20 +81,47 @@ impl Drop for Charge {
     }
 }
 
+/// # Invariants
+///
+/// It is null, or owns a page that was zeroed.
+#[repr(transparent)]
+struct Page(*mut bindings::page);
+
+// SAFETY: A page belongs to no task.
+unsafe impl Send for Page {}
+
+impl Page {
+    const NONE: Self = Self(core::ptr::null_mut());
+
+    fn new() -> Result<Self> {
+        // SAFETY: The flags are valid in process context.
+        let page = Self(unsafe { bindings::alloc_pages(bindings::RSLOADER_GFP_BULK, 0) });
+        (!page.0.is_null())
+            .then_some(page)
+            .ok_or_else(Fault::out_of_memory)
+    }
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: The page is ours.
+            unsafe { bindings::__free_pages(self.0, 0) };
+        }
+    }
+}
+
 /// Bytes that arrive piece by piece. They are gathered in pages, so growing never copies them.
 ///
 /// # Invariants
 ///
-/// It owns the `pages`, which were zeroed, and `len` bytes fit in them.
+/// `len` bytes fit in the `pages`. None of those is null, unless [`Contents::zeroed`] is at work.
 #[derive(Default)]
 pub(crate) struct Pages {
-    pages: Buffer<*mut bindings::page>,
+    pages: Buffer<Page>,
     len: usize,
     charge: Charge,
 }
-
-// SAFETY: Pages belong to no task.
-unsafe impl Send for Pages {}
 
 impl Pages {
     /// The number of bytes so far.
@@ -131,7 +162,7 @@ impl Pages {
         }
         let count = self.pages.len() as u32;
         // SAFETY: The pages are valid, and outlive the mapping, which `Contents` undoes first.
-        let start = unsafe { bindings::rsloader_map_pages(self.pages.as_mut_ptr(), count) };
+        let start = unsafe { bindings::rsloader_map_pages(self.pages.as_mut_ptr().cast(), count) };
         Ok(Contents {
             start: NonNull::new(start.cast()).ok_or_else(Fault::out_of_memory)?,
             len: self.len,
@@ -140,11 +171,11 @@ impl Pages {
     }
 
     fn page(&mut self, index: usize) -> &mut [u8] {
-        self.pages.get(index).map_or(&mut [], |&page| {
+        self.pages.get(index).map_or(&mut [], |page| {
             // SAFETY: The page is ours and initialised, and a 64-bit kernel keeps it mapped.
             unsafe {
                 core::slice::from_raw_parts_mut(
-                    bindings::rsloader_page_address(page).cast(),
+                    bindings::rsloader_page_address(page.0).cast(),
                     PAGE_SIZE,
                 )
             }
@@ -153,23 +184,7 @@ impl Pages {
 
     fn grow(&mut self) -> Result {
         self.charge.add(PAGE_SIZE)?;
-        // SAFETY: The flags are valid in process context.
-        let page = unsafe { bindings::alloc_pages(bindings::RSLOADER_GFP_BULK, 0) };
-        if page.is_null() {
-            return Err(Fault::out_of_memory());
-        }
-        // SAFETY: It was just allocated, and is not kept.
-        let free = |_: &Fault| unsafe { bindings::__free_pages(page, 0) };
-        self.pages.push(page).inspect_err(free)
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        for &page in self.pages.iter() {
-            // SAFETY: The page is ours.
-            unsafe { bindings::__free_pages(page, 0) };
-        }
+        self.pages.push(Page::new()?)
     }
 }
 
@@ -191,15 +206,34 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// `len` zeroes.
+    /// `len` zeroes. Clearing their pages takes long enough to be shared among the CPUs.
     pub(crate) fn zeroed(len: usize) -> Result<Self> {
-        let mut charge = Charge::default();
-        charge.add(len)?;
-        // SAFETY: The flags are valid in process context.
-        let start = unsafe { bindings::rsloader_vmalloc(len.max(1), bindings::RSLOADER_GFP_BULK) };
-        let start = NonNull::new(start.cast()).ok_or_else(Fault::out_of_memory)?;
-        // SAFETY: The flags have zeroed it.
-        Ok(unsafe { Self::from_vmalloc(start, len, charge) })
+        let (mut all, count) = (Pages::default(), len.div_ceil(PAGE_SIZE));
+        all.charge.add(len)?;
+        all.pages = Buffer::collect((0..count).map(|_| Page::NONE))?;
+        let mut shares = Buffer::collect(all.pages.chunks_mut(SHARE))?;
+        let is_over = AtomicBool::new(false);
+        worker::on_all_cpus(&mut shares, |share| {
+            let mut fill = || {
+                share
+                    .iter_mut()
+                    .all(|slot| Page::new().map(|page| *slot = page).is_ok())
+            };
+            if is_over.load(Ordering::Relaxed) || should_stop() || !fill() {
+                is_over.store(true, Ordering::Relaxed);
+            }
+        })?;
+        drop(shares);
+        ensure!(
+            !should_stop(),
+            INTERRUPTED,
+            "the loading process was killed"
+        );
+        if is_over.into_inner() {
+            return Err(Fault::out_of_memory());
+        }
+        all.len = len;
+        all.into_contents()
     }
 
     /// Forgets the bytes from `len` on.

@@ -123,11 +123,6 @@ void *rsloader_page_address(const struct page *page)
 	return page_address(page);
 }
 
-void *rsloader_vmalloc(size_t size, gfp_t flags)
-{
-	return __vmalloc(size, flags);
-}
-
 /* Frees the addresses of @area, and returns the first. */
 unsigned long rsloader_release_area(struct vm_struct *area)
 {

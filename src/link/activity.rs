@@ -9,8 +9,9 @@
 /// Whatever else a filesystem sets going belongs to its mounts.
 const FILESYSTEM: &[u8] = b"register_filesystem";
 
-/// The beginnings of the registrations whose users hold a reference.
+/// The beginnings of the registrations whose users hold a reference, or that have no users.
 const COUNTED: &[&[u8]] = &[
+    b"__asan_register_globals",
     b"__register_chrdev",
     b"__register_nls",
     b"crypto_register_",

@@ -123,6 +123,23 @@ pub struct Region<'m> {
     pub is_zeroed: bool,
 }
 
+impl Region<'_> {
+    /// The bytes of `span`, which is in this area, to write.
+    #[inline]
+    pub fn bytes_mut(&mut self, span: Span) -> Result<&mut [u8]> {
+        let bytes = self.bytes.get_mut(span.range());
+        bytes.ok_or_else(|| too_small(span))
+    }
+
+    /// Sees to it that the bytes at these `offsets`, which nothing has written, are zero.
+    #[inline]
+    pub fn clear(&mut self, offsets: core::ops::Range<usize>) {
+        if !self.is_zeroed {
+            self.bytes.get_mut(offsets).unwrap_or_default().fill(0);
+        }
+    }
+}
+
 /// The memory of all areas.
 pub type Image<'m> = PerArea<Region<'m>>;
 
@@ -158,8 +175,7 @@ impl Image<'_> {
     /// The bytes of `span`, to write.
     #[inline]
     pub fn bytes_mut(&mut self, span: Span) -> Result<&mut [u8]> {
-        let bytes = self[span.area].bytes.get_mut(span.range());
-        bytes.ok_or_else(|| too_small(span))
+        self[span.area].bytes_mut(span)
     }
 
     /// The area that `address` lies in, and the bytes from there to that area's end.

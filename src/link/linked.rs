@@ -6,12 +6,13 @@ use crate::link::buffer::Buffer;
 use crate::link::elf::format::STT_FUNC;
 use crate::link::elf::Home;
 use crate::link::fault::{ensure, Report, Result};
-use crate::link::image::{PerArea, Span};
+use crate::link::image::{PerArea, Region, Span};
 use crate::link::imports::Bindings;
 use crate::link::object::{exports, EntryPoint};
 use crate::link::relocate::{relocate, NOT_LOADED};
 use crate::link::tables::{self, Checker};
-use crate::link::{Area, Image, Layout, Object, Running};
+use crate::link::target::Job;
+use crate::link::{Area, Image, Layout, Object, Running, Target};
 
 /// A module whose sections are copied and relocated. Nothing in them is checked yet.
 pub struct Relocated<'l, 'a> {
@@ -180,35 +181,34 @@ impl Linked<'_, '_> {
 
 /// Copies what the file holds and zeroes the rest, so that no byte is written twice.
 fn copy_sections(object: &Object<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
-    let mut written = PerArea::<usize>::default();
-    let parts = layout
-        .outputs()
-        .iter()
-        .flat_map(|o| layout.parts(object, o));
-    for (section, span) in parts {
+    let mut results = Area::ALL.map(|_| Ok(()));
+    let areas = Area::ALL.into_iter().zip(&mut image.0).zip(&mut results);
+    let mut jobs = areas
+        .filter(|((_, region), _)| !region.bytes.is_empty())
+        .map(|((area, region), result)| move || *result = fill(object, layout, area, region));
+    if layout.sizes.0.iter().sum::<usize>() < Target::LARGE {
+        jobs.for_each(|mut job| job());
+    } else {
+        let mut jobs = Buffer::collect(&mut jobs)?;
+        let mut jobs = Buffer::collect(jobs.iter_mut().map(|job| job as Job<'_>))?;
+        (object.target.side_by_side)(&mut jobs)?;
+    }
+    results.into_iter().collect()
+}
+
+/// [`copy_sections`] for one `area`.
+fn fill(object: &Object<'_>, layout: &Layout<'_>, area: Area, region: &mut Region<'_>) -> Result {
+    let outputs = layout.outputs().iter().filter(|o| o.span.area == area);
+    let mut written = 0;
+    for (section, span) in outputs.flat_map(|output| layout.parts(object, output)) {
         if section.data.len() != span.size || span == layout.this_module {
             continue;
         }
-        let offset = core::mem::replace(&mut written[span.area], span.range().end);
-        let size = span.offset.saturating_sub(offset);
-        if !image[span.area].is_zeroed {
-            image
-                .bytes_mut(Span {
-                    offset,
-                    size,
-                    ..span
-                })?
-                .fill(0);
-        }
-        image.bytes_mut(span)?.copy_from_slice(section.data);
+        region.bytes_mut(span)?.copy_from_slice(section.data);
+        region.clear(core::mem::replace(&mut written, span.range().end)..span.offset);
         object.target.checkpoint()?;
     }
-    for area in Area::ALL {
-        if !image[area].is_zeroed {
-            let rest = image[area].bytes.get_mut(written[area]..);
-            rest.unwrap_or_default().fill(0);
-        }
-    }
+    region.clear(written..region.bytes.len());
     Ok(())
 }
 

@@ -47,11 +47,25 @@ pub struct Target<'a> {
     pub vermagic: &'a [u8],
     /// Called now and then in long loops. It may yield the CPU, and returns whether to give up.
     pub should_stop: fn() -> bool,
+    /// Calls each of the jobs once. It may use several CPUs for that.
+    pub side_by_side: fn(&mut [Job<'_>]) -> Result,
+}
+
+/// Work that another CPU can do.
+pub type Job<'j> = &'j mut (dyn FnMut() + Send);
+
+/// [`Target::side_by_side`] on one CPU.
+pub fn in_turn(jobs: &mut [Job<'_>]) -> Result {
+    jobs.iter_mut().for_each(|job| job());
+    Ok(())
 }
 
 impl Target<'_> {
     /// How many steps of a loop may pass between two calls of [`Self::checkpoint`].
     pub const STRIDE: usize = 1 << 14;
+
+    /// The bytes of a module from which it pays to clear and fill its areas on several CPUs.
+    pub const LARGE: usize = 1 << 22;
 
     /// Lets other work run, and fails if the caller has been killed.
     pub fn checkpoint(&self) -> Result {

@@ -9,8 +9,10 @@ use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, Zstd};
 use crate::kernel::{worker, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, fault, Errno, Fault, Result};
+use crate::link::sort::sort;
 use crate::link::stream::xz::{self, Check};
 use crate::link::stream::{crc64, gzip, zstd, Compression, Format};
+use core::cmp::Reverse;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// The most input for one step of a decoder, which may read without ever writing.
@@ -163,12 +165,21 @@ fn unpack_blocks(
         ensure!(!is_killed, INTERRUPTED, "the loading process was killed");
         Ok(())
     };
-    worker::on_all_cpus(&mut jobs, |job| {
+    // The slowest first, so that no CPU is left with a long one at the end.
+    let costs = jobs.iter().map(|job| Reverse(job.block.data.len()));
+    let mut order = Buffer::collect(costs.zip(0_usize..))?;
+    sort(&mut order)?;
+    let mut waiting = Buffer::collect(jobs.iter_mut().map(Some))?;
+    let queue = order
+        .iter()
+        .filter_map(|&(_, at)| waiting.get_mut(at)?.take());
+    worker::on_all_cpus(&mut Buffer::collect(queue)?, |job| {
         let unpacked = kernel.unpack_block(job.block, job.output, shared_checkpoint);
         job.fault = unpacked
             .and_then(|()| verify(job.check, job.block.check, job.output))
             .err();
     })?;
+    drop(waiting);
     Ok(jobs
         .iter_mut()
         .find_map(|job| Some((job.stream, job.fault.take()?))))

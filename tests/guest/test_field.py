@@ -155,10 +155,8 @@ def got_relocation():
 
 @test
 def relocation_overflow():
-    facts = by_machine(
-        x86_64=("R_X86_64_32", "against section ."), arm64=("R_AARCH64_ADR_PREL_LO21",)
-    )
-    facts += ".init.text+0x", "-mcmodel"
+    kind = by_machine(x86_64="R_X86_64_32", arm64="R_AARCH64_ADR_PREL_LO21")
+    facts = f"{kind} against", ".init.text+0x", "-mcmodel"
     refused(FLAWED / "small.ko", errno.ENOEXEC, "relocation-overflow", *facts)
 
 

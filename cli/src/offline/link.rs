@@ -115,6 +115,7 @@ impl Kernel {
             config: self.config,
             vermagic: self.vermagic.as_bytes(),
             should_stop: || false,
+            side_by_side: rsloader_link::target::in_turn,
         }
     }
 

@@ -3,12 +3,12 @@
 //! A module's memory, allocated as the kernel's `free_module` expects to find it.
 
 use crate::kernel::contents::{spare_memory, NOTICEABLE};
-use crate::kernel::{bindings, services, Kernel};
+use crate::kernel::{bindings, services, worker, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::{PerArea, Region};
 use crate::link::layout::PERCPU_SECTION;
-use crate::link::{Area, Image, Layout};
+use crate::link::{Area, Image, Layout, Target};
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::c_void;
 
@@ -87,9 +87,7 @@ impl Memory {
         if let Some(frame) = &layout.frame {
             memory.areas = super::window::allocate(kernel, frame, &layout.sizes)?;
         } else {
-            for (area, _) in EXECMEM_AREAS {
-                memory.areas[area] = execmem(area, layout.sizes[area])?;
-            }
+            memory.allocate_execmem(layout)?;
         }
         let (data, place) = (memory.areas[Area::Data], layout.this_module);
         let module: *mut bindings::module = data.start().wrapping_byte_add(place.offset).cast();
@@ -104,6 +102,19 @@ impl Memory {
         #[cfg(CONFIG_CODE_TAGGING)]
         memory.allocate_tags(layout)?;
         Ok(memory)
+    }
+
+    /// Clearing the pages of a large module takes long enough to be shared among the CPUs.
+    fn allocate_execmem(&mut self, layout: &Layout<'_>) -> Result {
+        let sizes = layout.sizes;
+        let mut jobs = EXECMEM_AREAS.map(|(area, _)| (area, Ok(Allocation::default())));
+        let allocate = |(area, result): &mut (Area, _)| *result = execmem(*area, sizes[*area]);
+        match sizes.0.iter().sum::<usize>() >= Target::LARGE {
+            true => worker::on_all_cpus(&mut jobs, allocate)?,
+            false => jobs.iter_mut().for_each(allocate),
+        }
+        let kept = jobs.map(|(area, result)| result.map(|memory| self.areas[area] = memory));
+        kept.into_iter().collect()
     }
 
     /// Takes back the memory that `module` describes.

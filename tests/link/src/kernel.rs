@@ -109,6 +109,7 @@ impl Kernel {
             config: self.config,
             vermagic: &self.vermagic,
             should_stop: self.should_stop,
+            side_by_side: target::in_turn,
         }
     }
 
