@@ -13,6 +13,7 @@ PACKAGE_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 prefix = $(DESTDIR)$(PREFIX)
 # DKMS looks nowhere else.
 dkms_source = $(DESTDIR)/usr/src/rsloader-$(PACKAGE_VERSION)
+units := lib/systemd/system
 completions := bash:bash-completion/completions/rsloader zsh:zsh/vendor-completions/_rsloader \
 	       fish:fish/vendor_completions.d/rsloader.fish
 module_sources = Kbuild $(shell find include src -type f ! -name 'generated_*' ! -name '.*' \
@@ -45,6 +46,8 @@ install-command: $(COMMAND)
 	$(foreach name,$(KMOD_NAMES),ln -sf ../../../bin/rsloader $(prefix)/lib/rsloader/bin/$(name) &&) :
 	install -Dm644 include/uapi/linux/rsloader.h $(prefix)/include/linux/rsloader.h
 	find include/rsloader -type f -exec install -Dm644 {} $(prefix)/share/rsloader/{} \;
+	install -Dm644 -t $(prefix)/$(units) packaging/systemd/*
+	sed -i 's|@PREFIX@|$(PREFIX)|' $(prefix)/$(units)/rsloader-autoclean.service
 	install -Dm644 -t $(prefix)/share/doc/rsloader docs/*.md
 	umask 022 && $(COMMAND) generate man $(prefix)/share/man/man1
 	umask 022 && for pair in $(completions); do \
@@ -59,6 +62,7 @@ install-source:
 
 uninstall:
 	rm -rf $(dkms_source) $(addprefix $(prefix)/,bin/rsloader lib/rsloader include/linux/rsloader.h \
+		$(units)/rsloader-autoclean.* \
 		share/rsloader share/doc/rsloader share/man/man1/rsloader.1 share/man/man1/rsloader-*.1 \
 		$(foreach pair,$(completions),share/$(lastword $(subst :, ,$(pair)))))
 
