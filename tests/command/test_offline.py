@@ -84,6 +84,9 @@ class Check(Offline):
         self.assertEqual(verdict["errno"], errno, verdict)
         self.assertIn(code, [error["code"] for error in verdict["errors"]])
 
+    def test_a_module_too_large_for_any_machine_is_refused(self):
+        rsloader("check", *KERNEL, FLAWED / "huge.ko", status=1, says=["module-area-full"])
+
     def test_headers_and_build_trees_serve_too(self):
         for kernel in (FOLDER / "build", KERNEL_BUILD):
             rsloader("check", "--kernel", kernel, GREET, SAMPLES / "squares.o")

@@ -10,6 +10,7 @@ import argparse
 import gzip
 import hashlib
 import pickle
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -28,6 +29,9 @@ STOCK = {"witness": OUTPUT / "witness/witness.ko"}
 OURS = STOCK | {"rsloader": BUILD / "rsloader.ko"}
 RELEASE = (machine.KERNEL / "include/config/kernel.release").read_text().strip()
 FEWEST_COPIES = 200
+# `rsloader check` passes every module, so the kernel may refuse one only for its init, or for
+# that of a module that it needs.
+CHECK_CANNOT_KNOW = re.compile(r"error\[init-failed\]|error\[unknown-symbol\]: the module depends")
 
 
 def half(
@@ -64,6 +68,8 @@ def differences(stock: facts.Outcome, ours: facts.Outcome) -> Iterator[tuple[str
             )
             yield from ((name, f"  {line}") for line in ours.reports[name].splitlines())
             continue
+        if found.get("load", "0") != "0" and not CHECK_CANNOT_KNOW.search(ours.reports[name]):
+            yield name, f"`check` passes it, and the kernel says: {ours.reports[name]}"
         for about in expected | found:
             one, other = expected.get(about, "absent"), found.get(about, "absent")
             if one != other:
