@@ -13,7 +13,9 @@ use std::sync::LazyLock;
 fn real_kernel() -> Kernel {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("${name} is not set"));
     let vmlinux = std::fs::read(variable("VMLINUX")).expect("a kernel at $VMLINUX");
-    let kernel = Kernel::new(&vmlinux, variable("VERMAGIC").as_bytes());
+    let mut kernel = Kernel::new(&vmlinux, variable("VERMAGIC").as_bytes());
+    kernel.special.insert(b"hiddensealed", None);
+    kernel.special.insert(b"hidden_one", None);
     if !is_arm64(&Elf::parse(&vmlinux).expect("an ELF file")) {
         return kernel;
     }
