@@ -29,6 +29,9 @@
 #include <uapi/linux/module.h>
 
 #include "kernel/module/internal.h"
+#if defined(CONFIG_DYNAMIC_FTRACE) && !defined(__BINDGEN__)
+#include "kernel/trace/trace.h"
+#endif
 #include "generated_private.h"
 #include "series.h"
 
@@ -96,6 +99,19 @@ loff_t rsloader_regular_size(const struct file *file)
 void rsloader_aim(struct static_call_key *key, void *trampoline, void *function)
 {
 	__static_call_update(key, trampoline, function);
+}
+
+/* Whether one of the tracing @instances has filters for modules that are not loaded. */
+bool rsloader_filters_wait(struct list_head *instances)
+{
+#if defined(CONFIG_DYNAMIC_FTRACE) && !defined(__BINDGEN__)
+	struct trace_array *instance;
+
+	list_for_each_entry(instance, instances, list)
+		if (!list_empty(&instance->mod_trace) || !list_empty(&instance->mod_notrace))
+			return true;
+#endif
+	return false;
 }
 
 void rsloader_flush_icache(unsigned long start, unsigned long end)

@@ -38,7 +38,7 @@ impl<'k> Patched<'k> {
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         // SAFETY: Likewise, and the module is unformed, as ftrace requires.
         unsafe {
-            services::ftrace_module_init(module)
+            super::ftrace::init(module)
         };
         for area in Area::ALL.into_iter().filter(|area| area.is_text()) {
             let (start, size) = (linked.bases[area] as usize, linked.layout.sizes[area]);

@@ -16,18 +16,45 @@ use crate::link::fault::Result;
 use crate::link::sort::sort;
 use core::ops::Range;
 
+/// Does what `ftrace_module_init` does.
+///
+/// # Safety
+///
+/// `module` must be unformed, with checked sites and writable code, and not known to ftrace.
+pub(super) unsafe fn init(module: *mut bindings::module) {
+    // SAFETY: By this function's contract.
+    unsafe {
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        if arch::arm64_ftrace::prepare_sites(module).is_some() {
+            return;
+        }
+        services::ftrace_module_init(module);
+    }
+}
+
 /// Does what `ftrace_module_enable` does.
 pub(super) fn enable(formed: &Formed<'_>) {
-    let module = formed.as_ptr();
     // A stand-in has no sites, so that all it gets is the `:mod:` filters that wait for its name.
-    let mut stand_in = stand_in(formed.patched.listed.unlisted.name()).ok();
-    let is_done = stand_in.is_some() && Code::of(formed).is_ok_and(|code| code.enable_untraced());
-    let subject = stand_in
-        .as_mut()
-        .filter(|_| is_done)
-        .map_or(module, |stand_in| &raw mut **stand_in);
+    let stand_in = filters_wait().then(|| stand_in(formed.patched.listed.unlisted.name()));
+    let is_done = !matches!(stand_in, Some(Err(_)))
+        && Code::of(formed).is_ok_and(|code| code.enable_untraced());
     // SAFETY: The module is formed, and the stand-in valid.
-    unsafe { services::ftrace_module_enable(subject) };
+    unsafe {
+        match stand_in {
+            _ if !is_done => services::ftrace_module_enable(formed.as_ptr()),
+            Some(Ok(mut stand_in)) => services::ftrace_module_enable(&raw mut *stand_in),
+            _ => {}
+        }
+    }
+}
+
+/// Whether any tracer has a `:mod:` filter for a module that is not there yet.
+fn filters_wait() -> bool {
+    // SAFETY: It is a static mutex, and guards the list.
+    unsafe {
+        let _held = Held::lock(services::trace_types_lock());
+        bindings::rsloader_filters_wait(services::ftrace_trace_arrays())
+    }
 }
 
 /// A module's code.
@@ -81,6 +108,12 @@ impl Code {
         Ok(Self { regions, symbols })
     }
 
+    #[inline(always)]
+    fn holds(&self, address: usize) -> bool {
+        let [text, init_text] = &self.regions;
+        text.contains(&address) || init_text.contains(&address)
+    }
+
     /// Whether `site` is at the start of a function. One of a weak function that lost is not.
     fn starts_function(&self, site: usize) -> bool {
         let Some(max_offset) = arch::FTRACE_MAX_OFFSET else {
@@ -132,9 +165,7 @@ impl Code {
         unsafe {
             let first = services::ftrace_pages_start().read().as_ref();
             core::iter::successors(first, |page| page.next.as_ref())
-                .filter(|page| {
-                    page.index > 0 && self.regions.iter().any(|r| r.contains(&(*page.records).ip))
-                })
+                .filter(|page| page.index > 0 && self.holds((*page.records).ip))
                 .flat_map(|page| (0..page.index as usize).map(|index| page.records.add(index)))
         }
     }

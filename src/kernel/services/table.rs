@@ -229,5 +229,19 @@ services! {
         static ftrace_ops_list: *mut ftrace_ops;
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         static ftrace_list_end: ftrace_ops;
+        #[cfg(CONFIG_DYNAMIC_FTRACE)]
+        static trace_types_lock: mutex;
+        #[cfg(CONFIG_DYNAMIC_FTRACE)]
+        static ftrace_trace_arrays: list_head;
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        static ftrace_nop_ops: ftrace_ops;
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        static ftrace_pages: *mut ftrace_page;
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        static ftrace_number_of_pages: c_ulong;
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        static ftrace_number_of_groups: c_ulong;
+        #[cfg(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS)]
+        static ftrace_update_tot_cnt: c_ulong;
     }
 }

@@ -26,6 +26,11 @@ bool rsloader_has_adrp_erratum(void)
 	return cpus_have_final_cap(ARM64_WORKAROUND_843419);
 }
 
+void *rsloader_zeroed_pages(unsigned int order)
+{
+	return (void *)__get_free_pages(GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_NORETRY, order);
+}
+
 /* Has the MMU translate the address as for a write. */
 bool rsloader_is_writable(unsigned long address)
 {
