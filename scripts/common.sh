@@ -14,8 +14,9 @@ if [[ -z ${KERNEL:-} ]]; then
 	[[ ${SERIES:-$USUAL_SERIES} == "$USUAL_SERIES" ]] || KERNEL+=-$SERIES
 	[[ ${ARCH:-x86} =~ ^x86(_64)?$ ]] || KERNEL+=-$ARCH
 fi
-# The guest's /usr, if the root's own is for another machine.
-[[ $KERNEL == *-arm64 ]] && USERLAND=/guests/arm64/usr || USERLAND=
+# USERLAND is the guest's /usr, if the root's own is for another machine.
+USERLAND='' OBJCOPY=objcopy
+[[ $KERNEL != *-arm64 ]] || USERLAND=/guests/arm64/usr OBJCOPY=aarch64-linux-gnu-objcopy
 
 say() {
 	echo "bench: $*" >&2

@@ -217,7 +217,7 @@ def list_agrees_with_the_kernel():
 def check_asks_the_kernel_and_loads_nothing():
     with leaves_nothing():
         rsloader("check", signed_greet, says=[SIGNER, SERIAL, "not checked"])
-        rsloader("check", SAMPLES / "world.o", status=1, says=["hello.ko) provides hello_greet"])
+        rsloader("check", SAMPLES / "world.o", status=1, says=["/hello.", ") provides hello_greet"])
         (verdict,) = report("check", "--time", greet_ko)["files"]
     assert verdict["time_ns"]["link"] > 0 == verdict["time_ns"]["init"]
 

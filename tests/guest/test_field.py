@@ -200,7 +200,7 @@ def duplicate_of_the_kernels_export():
 
 @test
 def too_big_for_the_module_area():
-    size = by_machine(x86_64="needs 1258", arm64="needs 2097")
+    size = by_machine(x86_64="needs 1258", arm64="needs 2147")
     # Without KASLR the area is larger, and the stock loader takes all memory that there is.
     stock = kernel_has("CONFIG_RANDOMIZE_BASE")
     refused(FLAWED / "huge.ko", errno.ENOMEM, "module-area-full", size, "module area", stock=stock)

@@ -117,7 +117,8 @@ def every_function_that_is_looked_up_has_a_trampoline():
     functions = set(symbols[: symbols.index(" _etext\n")].split()[2::3])
     trampolines = set(service_names.read_text().split())
     assert "module_finalize" in names & functions
-    bare = (names & functions) - trampolines
+    # It only marks where the kernel's code begins.
+    bare = (names & functions) - trampolines - {"_stext"}
     assert not bare
 
 

@@ -99,6 +99,11 @@ pub trait Arch: Sync {
     /// Whether this type of relocation is for a direct call or jump, and so takes no address.
     fn is_branch(&self, kind: u32) -> bool;
 
+    /// What the address of every instruction is a multiple of.
+    fn instruction_alignment(&self) -> u64 {
+        1
+    }
+
     /// Whether a CPU that tracks indirect branches lets one land on `code`.
     fn is_landing_pad(&self, code: &[u8]) -> bool;
 

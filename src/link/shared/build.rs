@@ -62,8 +62,10 @@ impl Shared<'_> {
         );
         for (_, symbol, _) in object.symbols.iter() {
             let what = match symbol.kind() {
-                // An assembler marks where data begins with `$d`, which has the section's type.
-                STT_TLS if object.symbols.name(symbol).starts_with(b"$") => continue,
+                // Assemblers and linkers add marks of this type, which are no variables.
+                STT_TLS if matches!(object.symbols.name(symbol), b"$d" | b"_TLS_MODULE_BASE_") => {
+                    continue
+                }
                 STT_TLS => "is a thread-local variable",
                 STT_GNU_IFUNC => "is an ifunc",
                 _ => continue,

@@ -266,6 +266,13 @@ impl<'c> Checker<'c> {
     ) -> Checked<bool> {
         let target = &self.object.target;
         let is_pad = target.arch.is_landing_pad(self.code(what, address)?);
+        let is_aligned = address.checked_rem(target.arch.instruction_alignment()) == Some(0);
+        require!(
+            is_aligned,
+            what,
+            address,
+            "is not aligned for an instruction"
+        );
         let problem = match target.config.ibt {
             true if !is_pad => "does not begin with ENDBR",
             _ if may_be_sealed => return Ok(is_pad && self.is_patched(address)),

@@ -80,6 +80,10 @@ impl Arch for Arm64 {
         matches!(relocations::kind(kind), relocations::Kind::Branch)
     }
 
+    fn instruction_alignment(&self) -> u64 {
+        instruction::SIZE as u64
+    }
+
     /// rsloader is not built for kernels that enforce BTI.
     fn is_landing_pad(&self, _code: &[u8]) -> bool {
         true

@@ -275,5 +275,6 @@ flaws! {
     jump_in_wrong_state: "key + 1" => "key", "not in the state that its key starts in";
     jump_out_of_reach: "off:\tnop" => ".pushsection .init.text, \"ax\"; off: nop; .popsection; nop", "out of a jump's reach";
     jump_site_replaced: ".word on - ." => ".word blanked - .", "overlaps";
+    exit_misaligned: "cleanup_module: ret" => "ret; ret; .byte 0; cleanup_module: .byte 0, 0, 0", "the exit function", "not aligned for an instruction";
     fixup_in_data: "label - ., 2" => "key - ., 2", "__ex_table", "its fixup";
 }
