@@ -18,6 +18,7 @@ use kernel::page::PAGE_SIZE;
 const SLACK: [usize; 8] = [0, 4, 4, 16, 16, 16, 64, 64];
 
 /// Allocates areas of these `sizes` as `frame` places them. They are writable and not executable.
+#[inline(never)]
 pub(super) fn allocate(
     kernel: &Kernel,
     frame: &Frame,

@@ -55,6 +55,7 @@ impl Frame {
     }
 
     /// Places `output` where the linker put its one part, and returns that section's index.
+    #[inline(never)]
     pub(super) fn pin<'a>(
         &mut self,
         object: &Object<'a>,
@@ -83,6 +84,7 @@ impl Frame {
     }
 
     /// Checks that areas of these `sizes` keep apart, and puts those on top that the file lacks.
+    #[inline(never)]
     pub(super) fn close(&mut self, sizes: &PerArea<usize>) -> Result {
         let mut areas = Area::ALL;
         sort_by_key(&mut areas, |&area| self.origins[area].unwrap_or(usize::MAX))?;

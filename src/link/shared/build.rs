@@ -15,6 +15,7 @@ use core::fmt::Display;
 const MARK: &[u8] = b".rsloader.layout";
 
 /// Refuses what was made for user space, before its lack of symbols or a name could be blamed.
+#[inline(never)]
 pub(crate) fn check_purpose(elf: &Elf<'_>) -> Result {
     ensure!(
         Segments::parse(elf)?.of(PT_INTERP).next().is_none(),
@@ -42,6 +43,7 @@ pub(crate) fn check_purpose(elf: &Elf<'_>) -> Result {
 
 impl Shared<'_> {
     /// Reports every sign that `object`, whose tables these are, cannot run as its author meant.
+    #[inline(never)]
     pub(crate) fn check_build(&self, object: &Object<'_>, report: &mut Report) {
         report.record(self.check_needs(object));
         report.record(self.check_tables(object));

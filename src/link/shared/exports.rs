@@ -16,6 +16,7 @@ use crate::link::text::SymbolName;
 const LABEL: &[u8] = b"__export_symbol_";
 
 /// For each entry of `section`, in order, the offset of its pointer and the number of its symbol.
+#[inline(never)]
 pub(crate) fn export_pointers(
     section: Section<'_>,
     symbols: &Symbols<'_>,

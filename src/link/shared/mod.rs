@@ -4,6 +4,7 @@
 //!
 //! It goes through the same steps as any file. Its sections keep their distances
 //! ([`Frame`](crate::link::layout::Frame)), and its relocations are the dynamic ones.
+//! The entry points are kept out of line, so that they cost other files neither registers nor stack.
 
 mod build;
 mod exports;
@@ -71,6 +72,7 @@ pub struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
+    #[inline(never)]
     pub(crate) fn parse(elf: &Elf<'a>, symbols: &Symbols<'a>, target: &Target<'_>) -> Result<Self> {
         let arch = target.arch.shared().ok_or_else(|| {
             let name = target.arch.name();

@@ -10,6 +10,7 @@ use crate::link::{Area, Image, Layout, Object};
 
 impl Shared<'_> {
     /// Relocates `object`, whose tables these are, given the address of each of its symbols.
+    #[inline(never)]
     pub(crate) fn relocate(
         &self,
         object: &Object<'_>,
