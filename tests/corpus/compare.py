@@ -25,6 +25,7 @@ HERE = Path(__file__).parent
 BUILD = Path("build") / machine.KERNEL.name
 OUTPUT = BUILD / "tests/corpus"
 INIT = OUTPUT / "init"
+SYSTEM_CALLS = [Path("src/kernel/user/corpus.rs"), Path("src/kernel/user/request.rs")]
 STOCK = {"witness": OUTPUT / "witness/witness.ko"}
 OURS = STOCK | {"rsloader": BUILD / "rsloader.ko"}
 RELEASE = (machine.KERNEL / "include/config/kernel.release").read_text().strip()
@@ -39,7 +40,7 @@ def half(
 ) -> facts.Outcome:
     steps = plan.steps(modules, list(tools))
     key = hashlib.sha256("".join([*map(str, steps), machine.QEMU, machine.COMMAND_LINE]).encode())
-    inputs = [HERE / "guest/main.rs", HERE / "witness/witness.c", Path("src/kernel/user/corpus.rs")]
+    inputs = [HERE / "guest/main.rs", HERE / "witness/witness.c", *SYSTEM_CALLS]
     for path in inputs + [tools[name] for name in tools if name not in STOCK]:
         key.update(path.read_bytes())
     kept = cache / RELEASE / f"{title}.{key.hexdigest()[:16]}"

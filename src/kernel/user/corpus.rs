@@ -3,10 +3,14 @@
 //! The system calls that `std` lacks, for the corpus's guest program. It runs in user space and
 //! is built by plain `rustc`, with no crates.
 
+#[path = "request.rs"]
+mod request;
+
+use request::Request;
 use std::ffi::{c_long, CStr, CString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
 
 const fn by_machine(x86_64: c_long, arm64: c_long) -> c_long {
     match cfg!(target_arch = "aarch64") {
@@ -21,24 +25,11 @@ const SYS_MOUNT: c_long = by_machine(165, 40);
 const SYS_DELETE_MODULE: c_long = by_machine(176, 106);
 const SYS_FINIT_MODULE: c_long = by_machine(313, 273);
 const MODULE_INIT_COMPRESSED_FILE: c_long = 4;
-const RSLOADER_IOC_LOAD: usize = 0xC000_B940 | size_of::<Load>() << 16;
+const RSLOADER_IOC_LOAD: usize = 0xC000_B940 | size_of::<Request>() << 16;
 pub const O_NONBLOCK: i32 = 0o4000;
 
 extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
-}
-
-/// `struct rsloader_load`.
-#[derive(Default)]
-#[repr(C)]
-struct Load {
-    fd: i32,
-    flags: u32,
-    params: u64,
-    report: u64,
-    report_size: u32,
-    report_length: u32,
-    phase_ns: [u64; 8],
 }
 
 fn checked(result: c_long) -> io::Result<()> {
@@ -79,15 +70,8 @@ pub fn rsloader_load(
     params: &CStr,
     report: &mut Vec<u8>,
 ) -> io::Result<()> {
-    const REPORT_SIZE: u32 = 8192;
-    report.resize(REPORT_SIZE as usize, 0);
-    let mut load = Load {
-        fd: file.as_raw_fd(),
-        params: params.as_ptr() as u64,
-        report: report.as_mut_ptr() as u64,
-        report_size: REPORT_SIZE,
-        ..Load::default()
-    };
+    report.resize(8192, 0);
+    let mut load = Request::new(file.as_fd(), params, 0, report);
     // SAFETY: `load` and the buffers that it describes outlive the call.
     let result = unsafe {
         syscall(

@@ -5,9 +5,13 @@
 //! This file is no part of the kernel module. It is the command's only unsafe code, and
 //! `cli/src/device/ioctl.rs` is a link to it.
 
+#[path = "request.rs"]
+mod request;
+
+use request::Request;
 use rustix::ioctl::{opcode, Opcode, Setter, Updater};
 use std::ffi::CStr;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
 /// `RSLOADER_IGNORE_MODVERSIONS`.
 pub const IGNORE_MODVERSIONS: u32 = 1 << 0;
@@ -39,18 +43,6 @@ struct Sweep {
 /// `struct rsloader_keep`.
 type Keep = [u8; 64];
 
-/// `struct rsloader_load`.
-#[repr(C, align(8))]
-struct Request {
-    fd: i32,
-    flags: u32,
-    params: u64,
-    report: u64,
-    report_size: u32,
-    report_length: u32,
-    phase_ns: [u64; PHASES.len()],
-}
-
 /// What the device answered.
 pub struct Reply {
     /// The result of the call.
@@ -69,15 +61,7 @@ pub fn load(
     flags: u32,
     report: &mut [u8],
 ) -> Reply {
-    let mut request = Request {
-        fd: file.as_raw_fd(),
-        flags,
-        params: params.as_ptr().expose_provenance() as u64,
-        report: report.as_mut_ptr().expose_provenance() as u64,
-        report_size: u32::try_from(report.len()).unwrap_or(u32::MAX),
-        report_length: 0,
-        phase_ns: Default::default(),
-    };
+    let mut request = Request::new(file, params, flags, report);
     // SAFETY: `LOAD` is this device's alone, and takes a `Request`. The kernel writes that and at
     // most `report_size` bytes of `report`, and reads `params` up to its NUL. All three are
     // borrowed until it returns.

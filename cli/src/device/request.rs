@@ -1,0 +1,1 @@
+../../../src/kernel/user/request.rs
