@@ -7,7 +7,6 @@ import random
 import signal
 import subprocess
 
-
 from bench import kernel
 from bench.command import COMMAND, rsloader
 from bench.elf import Elf
