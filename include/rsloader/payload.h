@@ -48,6 +48,8 @@ static inline struct device *rsloader_device(void)
  * dlopen() - hold a module, and load it first if need be
  * @name: its name, or the absolute path of its file
  *
+ * An asynchronous function or probe can open only a loaded module, by its name.
+ *
  * Return: a handle, which is the same for each open of one module, or NULL with
  * the reason in the kernel's log.
  */

@@ -24,6 +24,12 @@ pub(crate) fn ids() -> (Pid, Pid) {
     unsafe { ((*task).pid, (*task).tgid) }
 }
 
+/// Whether the current task runs a function of `async_schedule`.
+pub(crate) fn is_asynchronous() -> bool {
+    // SAFETY: It only looks at the current task.
+    unsafe { bindings::current_is_async() }
+}
+
 /// Why the current task is closing a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Closing {

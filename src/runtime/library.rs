@@ -6,7 +6,7 @@ use super::Runtime;
 use crate::kernel::file::ModuleFile;
 use crate::kernel::module::Tenant;
 use crate::kernel::module_list::{Entry, ModuleList, State};
-use crate::kernel::Kernel;
+use crate::kernel::{caller, Kernel};
 use crate::link::fault::{codes, ensure, fault, Fault, Result};
 use crate::link::object::Name;
 use crate::link::text::{Escaped, SymbolName};
@@ -33,6 +33,7 @@ pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Re
         "a module cannot open itself: it could never be unloaded"
     );
     if find(&kernel.modules(), name).is_none() {
+        may_load()?;
         kernel.request_module(name);
     }
     let is_settled = |list: &ModuleList<'_>| {
@@ -52,9 +53,19 @@ pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Re
     handle.ok_or_else(|| {
         fault!(
             PROVIDER_BUSY,
-            "{name} is still in its init, or is being unloaded"
+            "{name} is still in its init, or it or the caller is being unloaded"
         )
     })
+}
+
+/// The end of a load waits for all asynchronous functions, and so would wait for its caller.
+fn may_load() -> Result {
+    ensure!(
+        !caller::is_asynchronous(),
+        NO_SUCH_MODULE,
+        "an asynchronous function or probe can open only a loaded module, by its name"
+    );
+    Ok(())
 }
 
 fn find<'l>(list: &'l ModuleList<'_>, name: Name) -> Option<Entry<'l>> {
@@ -64,6 +75,7 @@ fn find<'l>(list: &'l ModuleList<'_>, name: Name) -> Option<Entry<'l>> {
 
 /// Loads the file at `path` through all the gates, unless its module is loaded, and names that.
 fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
+    may_load()?;
     let kernel = &runtime.kernel;
     let request = Request {
         autoclean: true,
@@ -95,6 +107,13 @@ pub(super) fn symbol(kernel: &Kernel, tenant: &Tenant, handle: usize, name: &[u8
         let (module, name) = (Escaped(module.name()), SymbolName(name));
         fault!(NOT_EXPORTED, "{module} does not export {name}")
     })?;
+    let was_proprietary = tenant.is_proprietary();
     tenant.take(name, &export, &list)?;
+    if tenant.is_proprietary() && !was_proprietary {
+        let module = Escaped(module.name());
+        Log::new(Some(tenant.name()), false).line(format_args!(
+            "note: the module takes a symbol from {module}, and inherits its proprietary taint"
+        ));
+    }
     Ok(export.address)
 }

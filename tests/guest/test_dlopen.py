@@ -10,11 +10,11 @@ from test_signatures import under_each_gate
 from bench import kernel
 from bench.command import LINKS, rsloader
 from bench.elf import Elf
-from bench.files import provider_ko, signed_by_kernel_key
+from bench.files import provider_ko, scripted_ko, signed_by_kernel_key
 from bench.kernel import Log, attribute, leaves_nothing, modules, parameter, try_unload, unload
 from bench.loaders import by_stock, by_stream
-from bench.paths import SAMPLES
-from bench.processes import in_child
+from bench.paths import DEVICE, SAMPLES
+from bench.processes import Child, in_child, shell
 from bench.registry import fixture, test
 from bench.tenants import call, plugin_ko, program_ko, tenant_ko
 
@@ -94,6 +94,46 @@ def refusals_are_explained():
 
 
 @test
+def null_names_are_refused():
+    log = by_stream(plugin_ko).ok().log
+    assert "dlopen: error[bad-name]" in log and "dlsym: error[no-such-module]" in log
+
+
+@test
+def asynchronous_function_loads_nothing():
+    by_stream(tenant_ko).ok()
+    fails(f"async {provider_ko}", "asynchronous function")
+    fails("async provider", "asynchronous function")
+    by_stock(provider_ko).ok()
+    assert call("async provider") == 1
+    unload("tenant")
+
+
+@test
+def init_on_a_worker_opens_a_path():
+    script = f"echo params: init_opens={provider_ko} | cat - {tenant_ko} | busybox cat > {DEVICE}"
+    shell(script)
+    assert parameter("tenant", "answer") == "1"
+    unload("tenant")
+
+
+@test
+def unload_during_an_open_holds_nothing():
+    log = Log()
+    by_stream(tenant_ko).ok()
+    slow = Child(lambda: by_stock(scripted_ko, "hold=1").errno)
+    kernel.wait_for(lambda: "scripted: holding" in log, "the slow init")
+    opener = Child(lambda: kernel.set_parameter("tenant", "call", "open scripted"))
+    kernel.wait_for(lambda: "rsloader_wait" in kernel.read(f"/proc/{opener.pid}/stack"), "dlopen")
+    remover = Child(lambda: try_unload("tenant"))
+    kernel.wait_for(lambda: "tenant: exit" in log and remover.is_asleep(), "the unload")
+    kernel.set_parameter("scripted", "hold", 0)
+    assert [child.wait() for child in (slow, opener, remover)] == [0, 0, 0]
+    assert "the caller is being unloaded" in log and modules()["scripted"][2] == "-"
+    unload("scripted")
+
+
+@test
 def path_passes_the_gates():
     by_stream(tenant_ko).ok()
     with open("/tmp/banned.ko", "wb") as file:
@@ -155,11 +195,19 @@ def dlsym_obeys(rule):
 @test
 def dlsym_from_a_proprietary_module():
     by_stock(Elf(provider_ko).set_info("license", "Mine")).ok()
-    by_stream(plugin_ko, "library=provider symbol=provider_first").ok()
+    log = by_stream(plugin_ko, "library=provider symbol=provider_first").ok().log
+    assert "inherits its proprietary taint" in log
     assert parameter("plugin", "value") == "1" and "P" in attribute("plugin", "taint")
     by_stream(tenant_ko, "init_opens=provider").ok()
     fails("symbol provider_first", "error[proprietary-clash]")
     unload("tenant", "plugin")
+
+
+@test
+def device_counts_as_gpl_only():
+    by_stock(Elf(provider_ko).set_info("license", "Mine")).ok()
+    log = by_stream(plugin_ko, "device_first=1 library=provider symbol=provider_first").ok().log
+    assert parameter("plugin", "device") == "0" and "error[proprietary-clash]" in log
 
 
 @test

@@ -8,14 +8,20 @@ static char *library, *symbol;
 module_param(library, charp, 0444);
 module_param(symbol, charp, 0444);
 
+static bool device_first;
+module_param(device_first, bool, 0444);
+
 static long value, device;
 module_param(value, long, 0444);
 module_param(device, long, 0444);
 
 static int __init plugin_init(void)
 {
-	int *address = dlsym(dlopen(library), symbol);
+	int *address;
 
+	if (device_first)
+		rsloader_device();
+	address = dlsym(dlopen(library), symbol);
 	value = address ? *address : 0;
 	device = PTR_ERR_OR_ZERO(rsloader_device());
 	return 0;

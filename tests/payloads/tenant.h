@@ -2,6 +2,7 @@
 /* A user of <rsloader/payload.h> that does what its parameters say. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/async.h>
 #include <linux/delay.h>
 #include <linux/device.h>
 #include <linux/kthread.h>
@@ -54,10 +55,18 @@ static long open_module(const char *name)
 	return !opened ? 0 : opened == last ? 2 : 1;
 }
 
+static void open_asynchronously(void *name, async_cookie_t cookie)
+{
+	answer = open_module(name);
+}
+
 static int call_set(const char *text, const struct kernel_param *param)
 {
 	if (str_has_prefix(text, "open ")) {
 		answer = open_module(text + strlen("open "));
+	} else if (str_has_prefix(text, "async ")) {
+		async_schedule(open_asynchronously, (void *)text + strlen("async "));
+		async_synchronize_full();
 	} else if (str_has_prefix(text, "symbol ")) {
 		int *value = dlsym(handle, text + strlen("symbol "));
 

@@ -136,7 +136,7 @@ fn lines(texts: &[&[u8]]) -> Result<*const c_char> {
         .iter()
         .flat_map(|text| b"\n".iter().chain(*text))
         .skip(1);
-    // Only sysfs reads it, and that shows one page.
+    // sysfs shows one page, which is also as many namespaces as `dlsym` honours.
     let bytes = Buffer::collect(bytes.copied().take(kernel::page::PAGE_SIZE))?;
     // SAFETY: It copies these bytes, and adds the NUL.
     let string =

@@ -16,6 +16,17 @@ static SERVICES: bindings::rsloader_services = bindings::rsloader_services {
     close: Some(close),
 };
 
+/// A parameter that was never set is null, which is refused as the empty name is.
+///
+/// # Safety
+///
+/// `name` must be null, or a string that lasts for `'s`.
+unsafe fn string<'s>(name: *const c_char) -> &'s CStr {
+    // SAFETY: By this function's contract.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_char_ptr(name) });
+    name.unwrap_or_default()
+}
+
 /// # Safety
 ///
 /// `caller` must be the module that calls.
@@ -29,11 +40,11 @@ unsafe extern "C" fn device(caller: *mut module) -> *mut bindings::device {
 
 /// # Safety
 ///
-/// As for [`device`], and `name` must be a string.
+/// As for [`device`], and `name` must be null or a string.
 unsafe extern "C" fn open(caller: *mut module, name: *const c_char) -> *mut c_void {
     // SAFETY: By this function's contract.
-    let (tenant, name) = unsafe { (tenant_of(caller), CStr::from_char_ptr(name)) };
-    let handle = tenant.and_then(|tenant| tenant.host.clone().open(tenant, name));
+    let (tenant, name) = unsafe { (tenant_of(caller), string(name)) };
+    let handle = tenant.and_then(|tenant| tenant.host.clone().open(&tenant, name));
     handle.map_or(null_mut(), core::ptr::without_provenance_mut)
 }
 
@@ -46,8 +57,8 @@ unsafe extern "C" fn symbol(
     name: *const c_char,
 ) -> *mut c_void {
     // SAFETY: By this function's contract.
-    let (tenant, name) = unsafe { (tenant_of(caller), CStr::from_char_ptr(name)) };
-    let address = tenant.and_then(|t| t.host.symbol(t, handle.addr(), name.to_bytes()));
+    let (tenant, name) = unsafe { (tenant_of(caller), string(name)) };
+    let address = tenant.and_then(|t| t.host.symbol(&t, handle.addr(), name.to_bytes()));
     address.map_or(null_mut(), |at| with_exposed_provenance_mut(at as usize))
 }
 

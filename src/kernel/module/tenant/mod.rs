@@ -12,7 +12,8 @@ mod slots;
 
 pub(super) use slots::Lease;
 
-use crate::kernel::{bindings, series};
+use crate::kernel::lock::Held;
+use crate::kernel::{bindings, series, services};
 use crate::link::object::Name;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -62,9 +63,14 @@ pub(crate) struct Tenant {
     thread: Mutex<Option<ARef<Task>>>,
     #[pin]
     device: Mutex<OwnDevice>,
-    /// Taken inside `module_mutex`.
+    /// Taken inside `module_mutex`. `None` once the tenancy has ended.
     #[pin]
-    opened: Mutex<KVec<opened::Opened>>,
+    opened: Mutex<Option<KVec<opened::Opened>>>,
+}
+
+fn lock_modules() -> Held {
+    // SAFETY: It is a static mutex, and the services are bound while a module can import from us.
+    unsafe { Held::lock(services::module_mutex()) }
 }
 
 impl Tenant {
@@ -76,7 +82,7 @@ impl Tenant {
         name: Name,
         main: Option<Main>,
         host: Arc<dyn Host>,
-    ) -> Result<Pin<KBox<Self>>> {
+    ) -> Result<Arc<Self>> {
         // SAFETY: By this function's contract.
         let exit = unsafe { (*module).exit };
         let tenant = try_pin_init!(Self {
@@ -88,9 +94,9 @@ impl Tenant {
             has_ended: AtomicBool::new(false),
             thread <- new_mutex!(None),
             device <- new_mutex!(OwnDevice::NotYet),
-            opened <- new_mutex!(KVec::new()),
+            opened <- new_mutex!(Some(KVec::new())),
         });
-        KBox::pin_init(tenant, GFP_KERNEL)
+        Arc::pin_init(tenant, GFP_KERNEL)
     }
 
     /// The module's name.
@@ -102,8 +108,8 @@ impl Tenant {
     ///
     /// # Safety
     ///
-    /// [`Self::stop`] must be called before the tenant is dropped.
-    unsafe fn make_thread(self: Pin<&Self>) -> Result {
+    /// [`Self::stop`] must be called before the tenant is moved or dropped.
+    unsafe fn make_thread(&self) -> Result {
         /// # Safety
         ///
         /// `tenant` must stay valid until this returns.
@@ -119,7 +125,7 @@ impl Tenant {
         if self.main.is_none() {
             return Ok(());
         }
-        let data = core::ptr::from_ref(self.get_ref()).cast_mut().cast();
+        let data = core::ptr::from_ref(self).cast_mut().cast();
         let (format, name) = (c"%s".as_char_ptr(), self.name.as_c_str().as_char_ptr());
         // SAFETY: By this function's contract, and the arguments match the format.
         let task = from_err_ptr(unsafe {
@@ -147,7 +153,7 @@ impl Tenant {
     /// The tenant's device, which is made at the first call.
     fn device(&self) -> Result<NonNull<bindings::device>> {
         // The kernel gives devices to GPL-compatible modules alone.
-        if self.is_proprietary() {
+        if !self.use_gpl_only() {
             return Err(EPERM);
         }
         let mut own = self.device.lock();

@@ -2,11 +2,10 @@
 
 //! The modules that a tenant has open, and what it takes from them.
 
-use super::Tenant;
-use crate::kernel::lock::Held;
+use super::{lock_modules, Tenant};
+use crate::kernel::bindings;
 use crate::kernel::module::providers::{begin_use, end_use};
 use crate::kernel::module_list::{has_taint, Entry, ModuleList};
-use crate::kernel::{bindings, services};
 use crate::link::fault::{Fault, Result};
 use crate::link::imports::{Export, Importer};
 use kernel::prelude::{CStr, GFP_KERNEL};
@@ -24,15 +23,13 @@ pub(super) struct Opened {
 // SAFETY: Any task that holds `module_mutex` may end a use.
 unsafe impl Send for Opened {}
 
-fn lock_modules() -> Held {
-    // SAFETY: It is a static mutex, and the services are bound while there are tenants.
-    unsafe { Held::lock(services::module_mutex()) }
-}
-
 impl Tenant {
-    /// Opens the module of `entry` once more if it is live, and returns its handle.
+    /// Opens the module of `entry` once more if both are live, and returns its handle.
     pub(crate) fn open(&self, entry: Entry<'_>) -> Result<Option<usize>> {
         let (handle, mut opened) = (entry.id(), self.opened.lock());
+        let Some(opened) = &mut *opened else {
+            return Ok(None);
+        };
         if let Some(open) = opened.iter_mut().find(|open| open.handle == handle) {
             open.count = open.count.saturating_add(1);
             return Ok(Some(handle));
@@ -56,13 +53,21 @@ impl Tenant {
 
     /// The module that it has open as `handle`.
     pub(crate) fn opened<'l>(&self, handle: usize, list: &'l ModuleList<'_>) -> Option<Entry<'l>> {
-        let is_open = self.opened.lock().iter().any(|open| open.handle == handle);
+        let is_open = self
+            .opened
+            .lock()
+            .iter()
+            .flatten()
+            .any(|open| open.handle == handle);
         list.with_id(handle).filter(|_| is_open)
     }
 
     /// Undoes one [`Self::open`], and returns whether there was one.
     pub(super) fn close(&self, handle: usize) -> bool {
         let (_list, mut opened) = (lock_modules(), self.opened.lock());
+        let Some(opened) = &mut *opened else {
+            return false;
+        };
         let Some(open) = opened.iter_mut().find(|open| open.handle == handle) else {
             return false;
         };
@@ -75,25 +80,34 @@ impl Tenant {
         true
     }
 
+    /// Closes all, for good.
     pub(super) fn close_all(&self) {
         let _list = lock_modules();
-        for open in self.opened.lock().drain_all() {
+        for open in self.opened.lock().take().into_iter().flatten() {
             // SAFETY: The list is locked, and the link is taken out of the vector.
             unsafe { end_use(open.link) };
         }
     }
 
     /// Whether it carries the proprietary taint.
-    pub(super) fn is_proprietary(&self) -> bool {
+    pub(crate) fn is_proprietary(&self) -> bool {
         // SAFETY: By the invariant.
         unsafe { has_taint(self.module, bindings::TAINT_PROPRIETARY_MODULE) }
+    }
+
+    /// Marks it as a user of what is GPL-only, and returns whether it may be one.
+    pub(super) fn use_gpl_only(&self) -> bool {
+        let (_list, may) = (lock_modules(), !self.is_proprietary());
+        // SAFETY: By the invariant, and the lock of the list guards the field.
+        unsafe { (*self.module).using_gplonly_symbols |= may };
+        may
     }
 
     /// Takes `export`, which is called `name`, under the rules of an import and with its marks.
     pub(crate) fn take(&self, name: &[u8], export: &Export<'_>, _: &ModuleList<'_>) -> Result {
         let module = self.module;
-        // SAFETY: By the invariant. The string is null or lasts until the module is freed, and the
-        // lock of the list guards `using_gplonly_symbols`.
+        // SAFETY: By the invariant. The string is null or lasts for as long as anything is open, and
+        // the lock of the list guards `using_gplonly_symbols`.
         unsafe {
             let namespaces = (*module).imported_namespaces;
             let namespaces = (!namespaces.is_null()).then(|| CStr::from_char_ptr(namespaces));

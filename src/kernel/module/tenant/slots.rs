@@ -6,24 +6,23 @@
 //! its own. A module notifier would be told the module, but it runs after the exit function, and
 //! under a lock that the exit function may need.
 
-use super::{Host, Main, Tenant};
+use super::{lock_modules, Host, Main, Tenant};
 use crate::kernel::{bindings, errno_of};
 use crate::link::fault::{fault, Fault, Result};
 use crate::link::object::Name;
-use core::pin::Pin;
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering};
-use kernel::prelude::{pr_info, KBox, EINTR};
+use kernel::prelude::{pr_info, EINTR};
 use kernel::sync::aref::ARef;
-use kernel::sync::Arc;
+use kernel::sync::{Arc, ArcBorrow};
 use kernel::task::Task;
 
 const SIDE: usize = 16;
 
 /// # Invariants
 ///
-/// Whoever has set `module` owns the slot. While that module's code can run, `tenant` is its
-/// leaked box.
+/// Whoever has set `module` owns the slot. `tenant` is null, or from `Arc::into_raw` for that
+/// module. It is cleared only under `module_mutex`.
 struct Slot {
     module: AtomicPtr<bindings::module>,
     tenant: AtomicPtr<Tenant>,
@@ -73,16 +72,18 @@ unsafe fn unload(slot: usize) {
     }
 }
 
-/// The tenant whose module is `module`, if that is one.
+/// The tenant whose module is `module`, if that is one. It is counted because a module's code may
+/// outlast its exit function: the kernel drains parameters' setters and asynchronous work later.
 ///
 /// # Safety
 ///
-/// The caller must be code of that module's, which cannot be unloaded during `'t`.
-pub(super) unsafe fn tenant_of<'t>(module: *mut bindings::module) -> Option<&'t Tenant> {
+/// The caller must be code of that module's, and the result be dropped before it is returned to.
+pub(super) unsafe fn tenant_of(module: *mut bindings::module) -> Option<Arc<Tenant>> {
+    let _list = lock_modules();
     let is_its = |slot: &&Slot| !module.is_null() && slot.module.load(Ordering::Relaxed) == module;
     let tenant = SLOTS.iter().find(is_its)?.tenant.load(Ordering::Acquire);
-    // SAFETY: By this function's contract, and by the invariant of the slot.
-    unsafe { tenant.as_ref() }
+    // SAFETY: By the invariant of the slot, whose count stays while the list is locked.
+    (!tenant.is_null()).then(|| unsafe { ArcBorrow::from_raw(tenant) }.into())
 }
 
 /// The ownership of a slot. Dropping it ends the tenancy, without the module's exit function.
@@ -123,15 +124,14 @@ impl Lease {
                 "the limit of {limit} such modules is reached"
             )
         })?;
-        // SAFETY: The tenant is not moved out of its box before `drop` pins that again.
-        let tenant = KBox::into_raw(unsafe { Pin::into_inner_unchecked(tenant) });
+        let tenant = Arc::into_raw(tenant).cast_mut();
         slot.tenant.store(tenant, Ordering::Release);
         let lease = Self(slot);
         // SAFETY: The tenant stays where it is, and `drop` stops its thread. Nothing calls the exit
         // function of a module that is not live.
         let made = unsafe {
             (*module).exit = Some(hook);
-            Pin::new_unchecked(lease.tenant()).make_thread()
+            lease.tenant().make_thread()
         };
         made.map(|()| lease).map_err(|error| match error {
             EINTR => fault!(INTERRUPTED, "the loading process was killed"),
@@ -165,9 +165,11 @@ impl Drop for Lease {
     fn drop(&mut self) {
         self.tenant().stop();
         self.tenant().release();
+        let _list = lock_modules();
         let tenant = self.0.tenant.swap(null_mut(), Ordering::Relaxed);
-        // SAFETY: It is the leaked box, and no code of the module's is left to use it.
-        drop(KBox::into_pin(unsafe { KBox::from_raw(tenant) }));
+        // SAFETY: By the invariant, this is the slot's count. It is not the host's last one, since
+        // the module still holds rsloader.
+        drop(unsafe { Arc::from_raw(tenant) });
         self.0.module.store(null_mut(), Ordering::Release);
     }
 }
