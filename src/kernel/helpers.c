@@ -193,10 +193,23 @@ void rsloader_schedule_work(struct work_struct *work)
 	schedule_work(work);
 }
 
-void rsloader_queue_unbound(struct work_struct *work, work_func_t function)
+/* One work may wait for another, to any depth, so each is a class of its own to lockdep. */
+struct rsloader_work {
+	struct work_struct work;
+	struct lock_class_key key;
+};
+
+void rsloader_start_work(struct rsloader_work *own, work_func_t function)
 {
-	INIT_WORK(work, function);
-	queue_work(system_dfl_wq, work);
+	lockdep_register_key(&own->key);
+	__INIT_WORK_KEY(&own->work, function, 0, &own->key);
+	queue_work(system_dfl_wq, &own->work);
+}
+
+void rsloader_finish_work(struct rsloader_work *own)
+{
+	flush_work(&own->work);
+	lockdep_unregister_key(&own->key);
 }
 
 void rsloader_wake_up_all(struct wait_queue_head *queue)

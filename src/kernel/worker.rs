@@ -12,7 +12,7 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 #[repr(C)]
 struct Job<'a> {
     /// First, so that a pointer to it is one to the job.
-    work: UnsafeCell<MaybeUninit<bindings::work_struct>>,
+    work: UnsafeCell<MaybeUninit<bindings::rsloader_work>>,
     task: &'a (dyn Fn() + Sync),
 }
 
@@ -50,15 +50,15 @@ fn share<T: Send>(
         .iter()
         .map(|job| core::ptr::from_ref(job).cast_mut().cast());
     for work in works.clone() {
-        // SAFETY: The job stays where it is until it is flushed below, and nothing unwinds.
-        unsafe { bindings::rsloader_queue_unbound(work, Some(perform)) };
+        // SAFETY: The job stays where it is until it is finished below, and nothing unwinds.
+        unsafe { bindings::rsloader_start_work(work, Some(perform)) };
     }
     if joins_in {
         task();
     }
     for work in works {
-        // SAFETY: It was queued above.
-        unsafe { bindings::flush_work(work) };
+        // SAFETY: It was started above.
+        unsafe { bindings::rsloader_finish_work(work) };
     }
     Ok(())
 }
