@@ -8,7 +8,8 @@ use crate::link::buffer::Buffer;
 use crate::link::fault::Result;
 use crate::link::imports::{Definition, Provider, Reach};
 use crate::link::Running;
-use kernel::prelude::CStr;
+use core::ops::Range;
+use kernel::prelude::{c_void, CStr};
 use kernel::str::CStrExt;
 
 impl ModuleList<'_> {
@@ -60,21 +61,23 @@ impl Kernel {
 }
 
 impl<'l> Entry<'l> {
-    /// Where its code starts, and the addresses of its lasting symbols that are called `name`.
+    /// Where its code starts, or else its data, and the addresses of its lasting symbols that are
+    /// called `name`.
     fn symbols_called<'n>(
         self,
         name: &'n [u8],
     ) -> (usize, impl Iterator<Item = usize> + use<'l, 'n>) {
+        let (module, is_formed) = (self.as_ptr(), self.is_formed());
         // SAFETY: By the invariant. This table is complete once a module is formed, and constant.
-        let (symbols, strings, text) = unsafe {
-            let module = self.as_ptr();
+        let (symbols, strings) = unsafe {
             let table = &raw const (*module).core_kallsyms;
-            let count = self.is_formed().then(|| (*table).num_symtab as usize);
-            let text = (&raw const (*module).mem).cast::<bindings::module_memory>();
-            let text = text.add(bindings::mod_mem_type_MOD_TEXT as usize);
-            let count = count.unwrap_or(0);
-            (slice((*table).symtab, count), (*table).strtab, (*text).base)
+            let count = is_formed.then(|| (*table).num_symtab as usize);
+            (slice((*table).symtab, count.unwrap_or(0)), (*table).strtab)
         };
+        // A live patch's table has all of its symbols, those of init too.
+        let lasting = self.lasting_memory();
+        let start = lasting.iter().find(|range| !range.is_empty());
+        let start = start.map_or(0, |range| range.start);
         let is_match = move |symbol: &&'l bindings::elf64_sym| {
             // SAFETY: Each symbol's name is a string in that table.
             let own = unsafe { CStr::from_char_ptr(strings.add(symbol.st_name as usize)) };
@@ -85,6 +88,29 @@ impl<'l> Entry<'l> {
             is_defined && own.to_bytes() == name
         };
         let matches = symbols.iter().filter(is_match);
-        (text.addr(), matches.map(|symbol| symbol.st_value as usize))
+        let addresses = matches.map(|symbol| symbol.st_value as usize);
+        let lasts = move |address: &usize| lasting.iter().any(|range| range.contains(address));
+        (start, addresses.filter(lasts))
+    }
+
+    /// The memory that it keeps after init, its code first.
+    fn lasting_memory(self) -> [Range<usize>; 5] {
+        let module = self.as_ptr();
+        let range = |start: *mut c_void, size: u32| start.addr()..start.addr() + size as usize;
+        // SAFETY: By the invariant. These fields are set before a module is listed, and constant.
+        unsafe {
+            let region = |kind: bindings::mod_mem_type| {
+                let regions = (&raw const (*module).mem).cast::<bindings::module_memory>();
+                let region = regions.add(kind as usize);
+                range((*region).base, (*region).size)
+            };
+            [
+                region(bindings::mod_mem_type_MOD_TEXT),
+                region(bindings::mod_mem_type_MOD_DATA),
+                region(bindings::mod_mem_type_MOD_RODATA),
+                region(bindings::mod_mem_type_MOD_RO_AFTER_INIT),
+                range((*module).percpu, (*module).percpu_size),
+            ]
+        }
     }
 }

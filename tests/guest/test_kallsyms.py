@@ -90,6 +90,17 @@ def missing_or_freed_symbol():
     refused_here(declaring("start_kernel"), errno.ENOENT, "not-exported", "init memory")
 
 
+@test(needs=["CONFIG_LIVEPATCH"])
+def freed_symbol_of_a_live_patch():
+    by_stock(PAYLOADS / "patch.ko").ok()
+    try:
+        kernel.settle_patch()
+        refused_here(declaring("patch_init"), errno.ENOENT, "not-exported", "patch_init")
+        dry_run(declaring("tables_functions")).ok()
+    finally:
+        kernel.settle_patch(enabled=False)
+
+
 @test
 def ambiguous_name_is_refused_with_its_candidates():
     rows = [line.split() for line in kernel.read("/proc/kallsyms").splitlines()]
