@@ -56,6 +56,7 @@ impl OpenFile for Session {
     }
 
     fn read(&self, file: &File, destination: &mut IovIterDest<'_>) -> Result<usize> {
+        gates::capability().map_err(|_| EPERM)?;
         self.watcher.as_ref().ok_or(EBADF)?.read(file, destination)
     }
 

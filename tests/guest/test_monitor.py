@@ -13,7 +13,7 @@ from bench.files import greet_ko, scripted_ko
 from bench.kernel import Log, unload
 from bench.loaders import ALL, attempt, by_ioctl, by_stock, by_stream, dry_run
 from bench.paths import DEVICE, SAMPLES
-from bench.processes import shell
+from bench.processes import in_child, shell
 from bench.registry import test
 from bench.tenants import Events, in_order
 
@@ -41,6 +41,16 @@ def exiting_writer_is_named():
     with Events() as events:
         pid = shell(f"echo $$; exec busybox cat {greet_ko} > {DEVICE}").strip()
         assert events.next().items() >= {"loader": "rsloader", "pid": pid}.items()
+
+
+@test
+def each_read_needs_the_capability():
+    def as_nobody():
+        with Events() as events:
+            os.setuid(65534)
+            assert attempt(os.read, events.descriptor, 1) == errno.EPERM
+
+    in_child(as_nobody)
 
 
 @test
