@@ -30,6 +30,12 @@ pub(super) fn allocate(
         "a shared object is laid out in pages of {} bytes, and the kernel's have {PAGE_SIZE}",
         Frame::PAGE
     );
+    // Otherwise each area would have a tag of its own in its address, or no shadow.
+    ensure!(
+        !cfg!(CONFIG_KASAN) || cfg!(all(CONFIG_KASAN_GENERIC, CONFIG_KASAN_VMALLOC)),
+        NEEDS_RELOCATABLE,
+        "a shared object goes with KASAN only if that is generic, with CONFIG_KASAN_VMALLOC"
+    );
     // Two of these searches at once would keep choosing the same window.
     let _alone = kernel.modules();
     let windows = SLACK.into_iter();

@@ -60,8 +60,8 @@ impl Group {
     /// Gives the records to ftrace, which frees them in `ftrace_release_mod`.
     fn append(self, _locked: &Held) {
         let group = core::mem::ManuallyDrop::new(self);
-        // SAFETY: The box is not used again. The lock guards the counts and the end of the list,
-        // whose last page has no `next`; those who read the list without it see a complete page.
+        // SAFETY: The box is not used again. The counts are only statistics. The lock guards the end
+        // of the list, whose last page has no `next`; who reads it without that sees a whole page.
         unsafe {
             let page = KBox::into_raw(ptr::read(&group.0));
             *services::ftrace_number_of_pages() += 1 << (*page).order;
