@@ -98,6 +98,11 @@ impl<T> Buffer<T> {
         self.0.truncate(len);
     }
 
+    /// Drops the items that are not `wanted`.
+    pub fn retain(&mut self, wanted: impl Fn(&T) -> bool) {
+        self.0.retain(|item| wanted(item));
+    }
+
     fn reserve(&mut self, more: usize) -> Result {
         fitted(storage::reserve(&mut self.0, more))
     }

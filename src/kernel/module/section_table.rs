@@ -95,10 +95,10 @@ impl SectionTable {
         linked: &Linked<'_, '_>,
         names: impl IntoIterator<Item = &'n [u8]>,
     ) -> Result<Self> {
-        let outputs = names
-            .into_iter()
-            .filter_map(|name| linked.layout.output(name));
-        let rows = Buffer::collect(outputs.map(|output| row(linked, output)))?;
+        let names = names.into_iter();
+        let mut rows = Buffer::with_capacity(names.size_hint().0)?;
+        let outputs = names.filter_map(|name| linked.layout.output(name));
+        rows.extend(outputs.map(|output| row(linked, output)))?;
         Self::new(linked.object.elf.header(), &rows)
     }
 
@@ -125,20 +125,17 @@ impl SectionTable {
 
         let is_file_name =
             |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/');
-        let fit = rows
-            .iter()
-            .filter(|(name, _)| is_file_name(name))
-            .take(MAX_IN_SYSFS);
-        let fit = Buffer::collect(fit.copied())?;
-        if fit.len() < rows.len() {
+        let count = rows.len();
+        rows.retain(|(name, _)| is_file_name(name));
+        rows.truncate(MAX_IN_SYSFS);
+        if rows.len() < count {
             report.note(format_args!(
-                "sysfs shows {} of the module's {} sections: it takes {MAX_IN_SYSFS}, and only \
-                 names that a file can have",
-                fit.len(),
+                "sysfs shows {} of the module's {count} sections: it takes {MAX_IN_SYSFS}, and \
+                 only names that a file can have",
                 rows.len()
             ));
         }
-        Self::new(object.elf.header(), &fit)
+        Self::new(object.elf.header(), &rows)
     }
 
     /// A `load_info` that points into this table.
