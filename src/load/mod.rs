@@ -141,8 +141,7 @@ fn register<'k>(
 ) -> Result<Published<'k>> {
     let patched = Patched::new(listed, linked)?;
     let formed = Formed::new(patched, linked, report)?;
-    let mut announced = Announced::new(formed, linked)?;
-    announced.set_parameters(params, report)?;
+    let announced = Announced::new(formed, linked, params, report)?;
     Published::new(announced, linked, report)
 }
 

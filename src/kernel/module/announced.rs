@@ -19,7 +19,7 @@ pub(crate) struct Announced<'k> {
 
 impl<'k> Announced<'k> {
     /// Lets ftrace trace the module, and calls livepatch and the notifiers.
-    pub(crate) fn new(formed: Formed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
+    pub(super) fn notify(formed: Formed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
         let module = formed.as_ptr();
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         super::ftrace::enable(&formed);

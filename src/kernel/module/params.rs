@@ -2,12 +2,13 @@
 
 //! A module's parameters.
 
-use super::Announced;
+use super::{Announced, Formed};
 use crate::kernel::{bindings, errno_of, series, services, slice};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{fault, Fault, Report, Result};
 use crate::link::names::Nearest;
 use crate::link::text::{written, Escaped, List};
+use crate::link::Linked;
 use kernel::error::from_err_ptr;
 use kernel::prelude::{c_char, c_int, c_void, CStr};
 use kernel::str::CStrExt;
@@ -15,9 +16,37 @@ use kernel::str::CStrExt;
 /// What is done with a name and its value, if it has one, that no parameter takes.
 type Unclaimed<'f> = &'f mut dyn FnMut(&CStr, *mut c_char);
 
-impl Announced<'_> {
-    /// Sets parameters from `text`, in `insmod`'s syntax. This may run code of the module's.
-    pub(crate) fn set_parameters(&mut self, text: &[u8], report: &mut Report) -> Result {
+fn terminated(text: &[u8]) -> Result<Buffer<u8>> {
+    Buffer::collect(text.iter().copied().chain([0]))
+}
+
+impl<'k> Announced<'k> {
+    /// Announces the module, and then sets its parameters from `text`, in `insmod`'s syntax. That
+    /// may run code of the module's.
+    pub(crate) fn new(
+        formed: Formed<'k>,
+        linked: &Linked<'_, '_>,
+        text: &[u8],
+        report: &mut Report,
+    ) -> Result<Self> {
+        let mut copy = terminated(text)?;
+        // SAFETY: The module is being loaded, and only one call can take `formed`.
+        let arguments = unsafe { series::lasting_arguments(formed.as_ptr(), &mut copy) }?;
+        let mut announced = Self::notify(formed, linked)?;
+        // SAFETY: The arguments are those of `text`, and `copy` is still there.
+        unsafe { announced.set_parameters(text, arguments, report) }?;
+        Ok(announced)
+    }
+
+    /// # Safety
+    ///
+    /// `arguments` must be as for [`Self::parse`].
+    unsafe fn set_parameters(
+        &mut self,
+        text: &[u8],
+        arguments: *mut u8,
+        report: &mut Report,
+    ) -> Result {
         self.has_params = true;
         // SAFETY: The default is a static flag, and only a loader uses the module's.
         unsafe { (*self.as_ptr()).async_probe_requested = services::async_probe().read_volatile() };
@@ -25,9 +54,9 @@ impl Announced<'_> {
             return Ok(());
         }
         self.refuse_read_only(text)?;
-        // SAFETY: None of those that the text names lacks a setter.
+        // SAFETY: By this function's contract, and none of those that are named lacks a setter.
         let ignored = unsafe {
-            self.parse(text, self.parameters(), &mut |name, value| {
+            self.parse(text, arguments, self.parameters(), &mut |name, value| {
                 if !self.set_common(name, value) {
                     self.note_unknown(name.to_bytes(), report);
                 }
@@ -55,9 +84,10 @@ impl Announced<'_> {
         let read_only = self.parameters().iter().filter(has_no_setter);
         let mut refusal: Option<Fault> = None;
         if read_only.clone().next().is_some() {
+            let mut copy = terminated(text)?;
             // SAFETY: No parameter is passed. The link has checked that their names are strings.
             unsafe {
-                self.parse(text, &[], &mut |name, _| {
+                self.parse(text, copy.as_mut_ptr(), &[], &mut |name, _| {
                     if read_only
                         .clone()
                         .any(|p| services::parameq(name.as_char_ptr(), p.name))
@@ -78,11 +108,12 @@ impl Announced<'_> {
     ///
     /// # Safety
     ///
-    /// The `parameters` must be this module's, and those that are named must have setters. Only
-    /// one call may pass any.
+    /// The `parameters` must be this module's, and those that are named must have setters.
+    /// `arguments` must be a copy of `text` with a NUL, and last as long as those may expect.
     unsafe fn parse(
         &self,
         text: &[u8],
+        arguments: *mut u8,
         parameters: &[bindings::kernel_param],
         mut unclaimed: Unclaimed<'_>,
     ) -> Result<Buffer<u8>> {
@@ -100,12 +131,6 @@ impl Announced<'_> {
             0
         }
 
-        let mut arguments = Buffer::collect(text.iter().copied().chain([0]))?;
-        let arguments = match parameters {
-            [] => arguments.as_mut_ptr(),
-            // SAFETY: By this function's contract.
-            _ => unsafe { series::lasting_arguments(self.as_ptr(), &mut arguments) }?,
-        };
         // SAFETY: By this function's contract. The arguments are a string that it may cut up.
         let rest = from_err_ptr(unsafe {
             services::parse_args(
