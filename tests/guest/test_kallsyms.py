@@ -95,7 +95,7 @@ def freed_symbol_of_a_live_patch():
     by_stock(PAYLOADS / "patch.ko").ok()
     try:
         kernel.settle_patch()
-        refused_here(declaring("patch_init"), errno.ENOENT, "not-exported", "patch_init")
+        refused_here(declaring("init_module"), errno.ENOENT, "not-exported", "init_module")
         dry_run(declaring("tables_functions")).ok()
     finally:
         kernel.settle_patch(enabled=False)

@@ -26,7 +26,7 @@ TROUBLE = re.compile(
 # These come and go with processes, or are caches that outlive their users.
 VMALLOC_NOISE = re.compile(
     r"kernel_clone|copy_process|dup_task_struct|thread_stack|unpurged|pcpu_|bpf_|n_tty|_rox|"
-    r"execmem_cache|kasan|stack_depot"
+    r"execmem_cache|kasan|stack_depot|alloc_mod_tags_mem"
 )
 
 _expected = []
