@@ -129,7 +129,10 @@ fn seal<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
 /// over a site that an alternative has replaced, so nothing is claimed.
 fn lock<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
     let site = entry.pointer();
-    let is_lock = checker.code(SITE, site)?.starts_with(&[LOCK_PREFIX]);
+    // The assembler may put a segment, a size or a hint first. The kernel then leaves the site be.
+    let mut bytes = checker.code(SITE, site)?.iter().take(4);
+    let first = bytes.find(|byte| !matches!(byte, 0x64..=0x67 | 0xf2 | 0xf3));
+    let is_lock = first == Some(&LOCK_PREFIX);
     require!(is_lock, SITE, site, "is not a lock prefix");
     Ok(())
 }
