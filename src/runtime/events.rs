@@ -82,6 +82,9 @@ impl Drop for OwnLoad<'_> {
         if let Some(latest) = loading.iter().rposition(|&(task, _)| task == self.task) {
             let _ = loading.remove(latest);
         }
+        if loading.is_empty() {
+            *loading = KVec::new();
+        }
     }
 }
 

@@ -21,7 +21,8 @@ def none():
     assert before
 
     def growth():
-        return {site: n for site, n in live_allocations().items() if n > before.get(site, 0)}
+        more = {site: n - before.get(site, 0) for site, n in live_allocations().items()}
+        return {site: n for site, n in more.items() if n > 0}
 
     with kernel.leaves_nothing():
         yield
