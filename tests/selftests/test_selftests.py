@@ -26,8 +26,6 @@ COMMANDS = {
     # These read the last field of /proc/modules, so their module must have no taint.
     "kmod.addresses": "export DEFAULT_KMOD_DRIVER=minix; " + KMOD % "0012 0013",
     "kmod.basic": KMOD % "{0001..0007} 0010 0011",
-    # The kernel gives 50 modprobes 5 seconds. On a busy host the stock run fails too.
-    "kmod.over_the_limit": KMOD % "0008 0009",
 }
 
 
@@ -71,3 +69,10 @@ def same_verdicts(command):
     assert (ours.returncode, found) == (stock.returncode, expected)
     assert stock_loads > 0 and bypasses == 0
     assert re.search(r"rsloader: \w+: loaded", ours.log)
+
+
+# The kernel gives 50 modprobes 5 seconds, which under emulation the stock run misses too. So here
+# the guest's clock counts instructions.
+@test(guest=Guest("counted", cpus=1, qemu="-icount shift=0", setup=prepare), timeout=1800)
+def kmod_over_the_limit():
+    same_verdicts(KMOD % "0008 0009")
