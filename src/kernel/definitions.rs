@@ -2,14 +2,14 @@
 
 //! Finding symbols that are not exported, for `import_kallsyms`.
 
-use super::module_list::{Entry, ModuleList};
+use super::module_list::{region_of, Entry, ModuleList};
 use super::{bindings, module::arch, services, slice, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::Result;
 use crate::link::imports::{Definition, Provider, Reach};
 use crate::link::Running;
 use core::ops::Range;
-use kernel::prelude::{c_void, CStr};
+use kernel::prelude::CStr;
 use kernel::str::CStrExt;
 
 impl ModuleList<'_> {
@@ -96,20 +96,15 @@ impl<'l> Entry<'l> {
     /// The memory that it keeps after init, its code first.
     fn lasting_memory(self) -> [Range<usize>; 5] {
         let module = self.as_ptr();
-        let range = |start: *mut c_void, size: u32| start.addr()..start.addr() + size as usize;
         // SAFETY: By the invariant. These fields are set before a module is listed, and constant.
         unsafe {
-            let region = |kind: bindings::mod_mem_type| {
-                let regions = (&raw const (*module).mem).cast::<bindings::module_memory>();
-                let region = regions.add(kind as usize);
-                range((*region).base, (*region).size)
-            };
+            let percpu = (*module).percpu.addr();
             [
-                region(bindings::mod_mem_type_MOD_TEXT),
-                region(bindings::mod_mem_type_MOD_DATA),
-                region(bindings::mod_mem_type_MOD_RODATA),
-                region(bindings::mod_mem_type_MOD_RO_AFTER_INIT),
-                range((*module).percpu, (*module).percpu_size),
+                region_of(module, bindings::mod_mem_type_MOD_TEXT),
+                region_of(module, bindings::mod_mem_type_MOD_DATA),
+                region_of(module, bindings::mod_mem_type_MOD_RODATA),
+                region_of(module, bindings::mod_mem_type_MOD_RO_AFTER_INIT),
+                percpu..percpu + (*module).percpu_size as usize,
             ]
         }
     }

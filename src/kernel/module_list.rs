@@ -12,6 +12,7 @@ use crate::link::object::Name;
 use crate::link::text::until_nul;
 use core::cell::OnceCell;
 use core::marker::PhantomData;
+use core::ops::Range;
 use core::ptr::{self, NonNull};
 use kernel::prelude::{c_long, c_void, Result, ERESTARTSYS, ETIMEDOUT};
 use kernel::str::CStrExt;
@@ -143,6 +144,30 @@ pub(super) unsafe fn has_taint(module: *const bindings::module, flag: u32) -> bo
     (unsafe { (&raw const (*module).taints).read_volatile() }) & (1 << flag) != 0
 }
 
+/// The addresses of one `kind` of a module's memory.
+///
+/// # Safety
+///
+/// `module` must be valid, `kind` that of a region, and nothing may be changing that one.
+pub(super) unsafe fn region_of(
+    module: *const bindings::module,
+    kind: bindings::mod_mem_type,
+) -> Range<usize> {
+    // SAFETY: By this function's contract, and there is an element for each kind.
+    let (start, size) = unsafe {
+        let regions = (&raw const (*module).mem).cast::<bindings::module_memory>();
+        let region = regions.add(kind as usize);
+        ((*region).base.addr(), (*region).size as usize)
+    };
+    start..start + size
+}
+
+/// Takes `module_mutex`.
+pub(super) fn lock_modules() -> Held {
+    // SAFETY: It is a static mutex, and the services are bound before anything can call this.
+    unsafe { Held::lock(services::module_mutex()) }
+}
+
 /// The links of a list, without its `head`.
 ///
 /// # Safety
@@ -172,8 +197,7 @@ impl Kernel {
         ModuleList {
             kernel: self,
             exporters: OnceCell::new(),
-            // SAFETY: It is a static mutex.
-            _held: unsafe { Held::lock(services::module_mutex()) },
+            _held: lock_modules(),
         }
     }
 

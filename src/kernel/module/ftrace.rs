@@ -9,6 +9,7 @@
 
 use super::{arch, stand_in, Formed};
 use crate::kernel::lock::Held;
+use crate::kernel::module_list::region_of;
 use crate::kernel::{bindings, services, slice};
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::SHN_UNDEF;
@@ -68,19 +69,11 @@ impl Code {
     fn of(formed: &Formed<'_>) -> Result<Self> {
         let module = formed.as_ptr();
         // SAFETY: A formed module's regions and symbols are constant until its init has returned.
-        let (memory, table) = unsafe { (&raw const (*module).mem, *(*module).kallsyms) };
-        let regions = [
-            bindings::mod_mem_type_MOD_TEXT,
-            bindings::mod_mem_type_MOD_INIT_TEXT,
-        ]
-        .map(|kind| {
-            // SAFETY: Likewise, and there is an element for each kind.
-            let (base, size) = unsafe {
-                let region = memory.cast::<bindings::module_memory>().add(kind as usize);
-                ((*region).base.addr(), (*region).size as usize)
-            };
-            base..base + size
-        });
+        let (regions, table) = unsafe {
+            let text = region_of(module, bindings::mod_mem_type_MOD_TEXT);
+            let init_text = region_of(module, bindings::mod_mem_type_MOD_INIT_TEXT);
+            ([text, init_text], *(*module).kallsyms)
+        };
         if arch::FTRACE_MAX_OFFSET.is_none() {
             let symbols = Buffer::new();
             return Ok(Self { regions, symbols });

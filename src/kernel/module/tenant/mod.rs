@@ -12,8 +12,7 @@ mod slots;
 
 pub(super) use slots::Lease;
 
-use crate::kernel::lock::Held;
-use crate::kernel::{bindings, series, services};
+use crate::kernel::{bindings, series};
 use crate::link::object::Name;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -66,11 +65,6 @@ pub(crate) struct Tenant {
     /// Taken inside `module_mutex`. `None` once the tenancy has ended.
     #[pin]
     opened: Mutex<Option<KVec<opened::Opened>>>,
-}
-
-fn lock_modules() -> Held {
-    // SAFETY: It is a static mutex, and the services are bound while a module can import from us.
-    unsafe { Held::lock(services::module_mutex()) }
 }
 
 impl Tenant {

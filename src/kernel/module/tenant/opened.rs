@@ -2,10 +2,10 @@
 
 //! The modules that a tenant has open, and what it takes from them.
 
-use super::{lock_modules, Tenant};
+use super::Tenant;
 use crate::kernel::bindings;
 use crate::kernel::module::providers::{begin_use, end_use};
-use crate::kernel::module_list::{has_taint, Entry, ModuleList};
+use crate::kernel::module_list::{has_taint, lock_modules, Entry, ModuleList};
 use crate::link::fault::{Fault, Result};
 use crate::link::imports::{Export, Importer};
 use kernel::prelude::{CStr, GFP_KERNEL};

@@ -6,7 +6,8 @@
 //! its own. A module notifier would be told the module, but it runs after the exit function, and
 //! under a lock that the exit function may need.
 
-use super::{lock_modules, Host, Main, Tenant};
+use super::{Host, Main, Tenant};
+use crate::kernel::module_list::lock_modules;
 use crate::kernel::{bindings, errno_of};
 use crate::link::fault::{fault, Fault, Result};
 use crate::link::object::Name;
