@@ -3,6 +3,7 @@
 
 import errno
 import itertools
+import lzma
 import os
 import socket
 
@@ -77,6 +78,20 @@ def own_key_and_static_call_switch(load):
         set_parameter("tables", "switched", switched)
         state = state_of("tables")
         assert (state["own_key"], state["call"]) == (switched, 1 + switched)
+
+
+@test(needs=["debian", "CONFIG_HAVE_STATIC_CALL_INLINE", "CONFIG_KPROBES"])
+def static_calls_are_patched_without_interrupting_the_cpus_for_each():
+    poke, pokes = "smp_text_poke_batch_finish", {}
+    image = lzma.decompress(installed("drivers/misc/mei/mei").read_bytes())
+    with tracing.watching([poke]) as unwatched:
+        assert not unwatched
+        for load in (by_stream, by_stock):
+            before = tracing.arrivals()[poke].direct
+            load(image).ok()
+            pokes[load] = tracing.arrivals()[poke].direct - before
+            unload("mei")
+    assert pokes[by_stream] <= 3 and pokes[by_stock] > 15, pokes
 
 
 @test(each=FORMS, needs=["CONFIG_EVENT_TRACING"])

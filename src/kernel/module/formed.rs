@@ -40,6 +40,10 @@ impl<'k> Patched<'k> {
         unsafe {
             super::ftrace::init(module)
         };
+        let patched = Self { listed };
+        #[cfg(CONFIG_HAVE_STATIC_CALL_INLINE)]
+        // SAFETY: Likewise.
+        unsafe { arch::x86_64_static_calls::patch(&patched.listed, linked) }?;
         for area in Area::ALL.into_iter().filter(|area| area.is_text()) {
             let (start, size) = (linked.bases[area] as usize, linked.layout.sizes[area]);
             if size > 0 {
@@ -47,7 +51,7 @@ impl<'k> Patched<'k> {
                 unsafe { bindings::rsloader_flush_icache(start, start + size) };
             }
         }
-        Ok(Self { listed })
+        Ok(patched)
     }
 }
 

@@ -202,6 +202,10 @@ services! {
         static __init_end: u8;
         static __per_cpu_start: u8;
         static __per_cpu_end: u8;
+        #[cfg(CONFIG_HAVE_STATIC_CALL_INLINE)]
+        static __start_static_call_tramp_key: static_call_tramp_key;
+        #[cfg(CONFIG_HAVE_STATIC_CALL_INLINE)]
+        static __stop_static_call_tramp_key: static_call_tramp_key;
 
         static modules_disabled: c_int;
         static module_blacklist: *const c_char;

@@ -8,5 +8,7 @@ pub(super) mod arm64_ftrace;
 #[cfg_attr(CONFIG_ARM64, path = "arm64.rs")]
 #[cfg_attr(CONFIG_X86_64, path = "x86_64.rs")]
 mod machine;
+#[cfg(CONFIG_HAVE_STATIC_CALL_INLINE)]
+pub(super) mod x86_64_static_calls;
 
 pub(in crate::kernel) use machine::*;
