@@ -5,7 +5,7 @@
 use super::checkpoint;
 use crate::kernel::caller::should_stop;
 use crate::kernel::contents::{Contents, Pages};
-use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, Zstd};
+use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
 use crate::kernel::{worker, Kernel};
 use crate::link::buffer::Buffer;
 use crate::link::fault::{ensure, fault, Errno, Fault, Result};
@@ -27,12 +27,7 @@ pub(crate) fn unpack<'a>(
     match compression {
         Compression::Xz => unpack_xz(kernel, input),
         Compression::Gzip => members(compression, input, gzip_member),
-        Compression::Zstd => {
-            let mut decoder = None;
-            members(compression, input, |input, output| {
-                zstd_frame(&mut decoder, input, output)
-            })
-        }
+        Compression::Zstd => unpack_zstd(input),
     }
 }
 
@@ -66,6 +61,18 @@ fn gzip_member<'a>(input: &'a [u8], output: &mut Pages) -> Result<&'a [u8]> {
         crc = crc32(crc, bytes)
     })?;
     gzip::after_trailer(trailer, crc, output.len() - start)
+}
+
+/// Kbuild writes one frame that states its size. A pipe or a parallel compressor does not.
+fn unpack_zstd(input: &[u8]) -> Result<(Contents, &[u8])> {
+    const ZSTD: Option<Format> = Some(Format::Packed(Compression::Zstd));
+    if let Some(frame) = SizedFrame::of(input).filter(|frame| Format::of(frame.rest) != ZSTD) {
+        return Ok((frame.unpack()?, frame.rest));
+    }
+    let mut decoder = None;
+    members(Compression::Zstd, input, |input, output| {
+        zstd_frame(&mut decoder, input, output)
+    })
 }
 
 fn zstd_frame<'a>(

@@ -33,6 +33,7 @@ RECIPES = {
     "gzip_two_members": "strip -g $f; head -c 5000 $f | gzip; tail -c +5001 $f | gzip",
     "zstd": "strip -g $f; zstd -19 -c $f",
     "zstd_from_a_pipe": "strip -g $f; zstd --long=27 < $f",
+    "zstd_two_frames": "strip -g $f; split -n 2 $f part; zstd -q -c parta?",
     "zstd_parallel": "strip -g $f; pzstd -q -c $f",
 }
 
@@ -90,7 +91,10 @@ def two_sections_of_one_name():
     assert state_of("tables")["call"] == 1
 
 
-@test(each={name: FILES[name] for name in ("xz_crc64", "xz_blocks", "gzip", "zstd")})
+DECODED = "xz_crc64", "xz_blocks", "gzip", "zstd", "zstd_from_a_pipe"
+
+
+@test(each={name: FILES[name] for name in DECODED})
 def damaged_compression_is_refused(file):
     data = file.read_bytes()
     flipped = bytearray(data)
@@ -99,7 +103,18 @@ def damaged_compression_is_refused(file):
         refused(damaged, errno.EINVAL, "bad-compression", stock=False)
 
 
-@test(each={name: FILES[name] for name in ("stripped", "xz_crc64", "gzip", "zstd")})
+@test(each={"short": -1, "long": 1})
+def zstd_frame_that_misstates_its_size_is_refused(error):
+    data = bytearray(FILES["zstd"].read_bytes())
+    single_segment = 0x20
+    assert data[4] & single_segment
+    field = slice(5, 5 + (1 << (data[4] >> 6)))
+    size = int.from_bytes(data[field], "little") + error
+    data[field] = size.to_bytes(field.stop - field.start, "little")
+    refused(data, errno.EINVAL, "bad-compression", stock=False)
+
+
+@test(each={name: FILES[name] for name in ("stripped", *DECODED)})
 def trailing_bytes_are_refused(file):
     refused(file.read_bytes() + b"junk!", errno.ENOEXEC, "trailing-bytes", "5 bytes", stock=False)
 

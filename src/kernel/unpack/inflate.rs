@@ -4,7 +4,7 @@
 
 use super::{Decoder, Progress};
 use crate::kernel::bindings;
-use crate::link::buffer::Buffer;
+use crate::kernel::contents::Contents;
 use crate::link::fault::{ensure, Result};
 
 /// # Invariants
@@ -12,7 +12,7 @@ use crate::link::fault::{ensure, Result};
 /// `stream` is initialised, and its state is in `_workspace`.
 pub(crate) struct Inflate {
     stream: bindings::z_stream,
-    _workspace: Buffer<u64>,
+    _workspace: Contents,
 }
 
 impl Inflate {
@@ -20,7 +20,7 @@ impl Inflate {
     pub(crate) fn new() -> Result<Self> {
         // SAFETY: It returns a constant.
         let size = unsafe { bindings::zlib_inflate_workspacesize() } as usize;
-        let mut workspace = Buffer::filled(0, size.div_ceil(size_of::<u64>()))?;
+        let mut workspace = Contents::zeroed(size)?;
         // SAFETY: The struct is integers and pointers, for which all zeroes is valid.
         let mut stream: bindings::z_stream = unsafe { core::mem::zeroed() };
         stream.workspace = workspace.as_mut_ptr().cast();

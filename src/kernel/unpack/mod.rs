@@ -7,7 +7,7 @@ mod lzma2;
 mod zstd;
 
 pub(crate) use inflate::Inflate;
-pub(crate) use zstd::Zstd;
+pub(crate) use zstd::{SizedFrame, Zstd};
 
 use super::bindings;
 
