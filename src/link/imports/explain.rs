@@ -69,10 +69,13 @@ pub(super) fn report(
     let Some(errno) = problems.last().map(|problem| problem.cause.errno()) else {
         return Ok(());
     };
-    let unknown = problems.iter_mut().filter(|p| p.cause == Cause::Unknown);
-    for problem in unknown.take(MAX_SEARCHES) {
-        if exports.is_defined(problem.name) {
-            problem.cause = Cause::NotExported;
+    // While a dependency is absent, a symbol of the same name elsewhere is a coincidence.
+    if absent_dependencies(object, exports).next().is_none() {
+        let unknown = problems.iter_mut().filter(|p| p.cause == Cause::Unknown);
+        for problem in unknown.take(MAX_SEARCHES) {
+            if exports.is_defined(problem.name) {
+                problem.cause = Cause::NotExported;
+            }
         }
     }
     sort_by_key(problems, |&problem| {
@@ -140,11 +143,16 @@ pub(super) fn namespace(namespace: &[u8], names: &dyn Display) -> Fault {
     }
 }
 
+fn absent_dependencies<'o>(
+    object: &'o Object<'_>,
+    exports: &'o dyn Exports,
+) -> impl Iterator<Item = &'o [u8]> + Clone {
+    let dependencies = object.info.dependencies();
+    dependencies.filter(|module| !exports.has_module(module))
+}
+
 fn unknown(object: &Object<'_>, exports: &dyn Exports, group: &[Problem<'_>]) -> Fault {
-    let absent = object
-        .info
-        .dependencies()
-        .filter(|module| !exports.has_module(module));
+    let absent = absent_dependencies(object, exports);
     if absent.clone().next().is_some() {
         return fault!(
             UNKNOWN_SYMBOL,

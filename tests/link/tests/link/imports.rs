@@ -37,11 +37,16 @@ fn missing_symbols_are_grouped_by_cause() {
         &importing("kmaloc, hidden, zzz", "license=GPL"),
         &facts,
     );
-    let dependent = importing("zzz", "license=GPL\\0depends=sleep");
+}
+
+#[test]
+fn an_absent_dependency_explains_a_symbol_that_has_a_namesake() {
+    let mut kernel = kernel();
+    kernel.special.insert(b"hidden", None);
     refused(
         &kernel,
-        &dependent,
-        &["depends on sleep, which must be loaded first"],
+        &importing("hidden", "license=GPL\\0depends=sleep"),
+        &["depends on sleep, which must be loaded first; nothing exports hidden"],
     );
 }
 
