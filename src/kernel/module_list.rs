@@ -153,13 +153,28 @@ pub(super) unsafe fn region_of(
     module: *const bindings::module,
     kind: bindings::mod_mem_type,
 ) -> Range<usize> {
-    // SAFETY: By this function's contract, and there is an element for each kind.
+    // SAFETY: By this function's contract.
     let (start, size) = unsafe {
-        let regions = (&raw const (*module).mem).cast::<bindings::module_memory>();
-        let region = regions.add(kind as usize);
+        let region = region(module.cast_mut(), kind);
         ((*region).base.addr(), (*region).size as usize)
     };
     start..start + size
+}
+
+/// The description of one region of a module's memory.
+///
+/// # Safety
+///
+/// `module` must be valid, and `kind` that of a region.
+pub(super) unsafe fn region(
+    module: *mut bindings::module,
+    kind: bindings::mod_mem_type,
+) -> *mut bindings::module_memory {
+    // SAFETY: By this function's contract, and there is an element for each kind.
+    unsafe {
+        let regions = (&raw mut (*module).mem).cast::<bindings::module_memory>();
+        regions.add(kind as usize)
+    }
 }
 
 /// Takes `module_mutex`.

@@ -5,6 +5,7 @@
 use super::section_table::SectionTable;
 use super::tenant::{Lease, Main};
 use super::{set_state, step, Announced, Host};
+use crate::kernel::module_list::region;
 use crate::kernel::{bindings, services};
 use crate::link::fault::{Fault, Report, Result};
 use crate::link::object::Name;
@@ -156,21 +157,6 @@ impl<'k> Published<'k> {
         drop(list);
         // SAFETY: The queue is static.
         unsafe { bindings::rsloader_wake_up_all(services::module_wq()) };
-    }
-}
-
-/// # Safety
-///
-/// `module` must be valid.
-unsafe fn region(
-    module: *mut bindings::module,
-    kind: bindings::mod_mem_type,
-) -> *mut bindings::module_memory {
-    // SAFETY: By this function's contract, and there is an element for each kind.
-    unsafe {
-        (&raw mut (*module).mem)
-            .cast::<bindings::module_memory>()
-            .add(kind as usize)
     }
 }
 
