@@ -76,7 +76,7 @@ def single_modules(corpus):
     small = repeated("hello", ["o", "ko"], 9) + repeated(
         "dummy", ["unsigned", "signed", *COMPRESSIONS], 9
     )
-    yield Boot("small", small)
+    yield Boot("small", small + repeated("team", ["signed", *COMPRESSIONS], 3))
     yield Boot("xfs", providers(["xfs"], corpus) + repeated("xfs", ["signed", *COMPRESSIONS], 1))
     yield Boot("amdgpu", providers(["amdgpu"], corpus) + repeated("amdgpu", ["signed", "xz"], 1))
 
@@ -108,10 +108,12 @@ def samples(corpus, seed):
 def wall_times(corpus):
     needs = providers(["amdgpu", "xfs"], corpus)
     by_descriptor = ["finit_module", "ioctl"]
-    ours = repeated("amdgpu", ["xz"], 5, ["ioctl"])
-    both = repeated("dummy", ["unsigned", "xz"], 9, by_descriptor) + repeated(
-        "xfs", ["xz"], 3, by_descriptor
-    )
+    ours = repeated("amdgpu", ["xz"], 15, ["ioctl"])
+    both = [
+        *repeated("dummy", ["unsigned", "xz"], 25, by_descriptor),
+        *repeated("team", ["unsigned"], 25, by_descriptor),
+        *repeated("xfs", ["xz"], 3, by_descriptor),
+    ]
     yield Boot("wall-1", needs + ours, 1, False)
     yield Boot(
         "wall-2", needs + ours + both + repeated("amdgpu", ["xz"], 1, ["finit_module"]), 2, False

@@ -100,6 +100,23 @@ def timed(results):
     table(["Case", "Way", "CPUs", "Median, ms", "Range, ms", "Runs"], rows)
 
 
+def scaling(results):
+    """The phases of the load that is timed with one CPU and with two."""
+    loads = defaultdict(list)
+    for load in results:
+        if (load["name"], load["way"]) == ("amdgpu", "ioctl"):
+            loads[load["boot"].removeprefix("wall-")].append(load)
+    keys = "wall", *PHASES
+    rows = [
+        [cpus, *(f"{per_module(runs, key) / 1e6:,.0f}" for key in keys)]
+        for cpus, runs in loads.items()
+    ]
+    table(["amdgpu.ko.xz, CPUs", "Median, ms", *PHASES], rows)
+    if len(loads) == 2:
+        one, two = (per_module(runs, "wall") for runs in loads.values())
+        print(f"Two CPUs take {two / one:.2f} of the time of one")
+
+
 def chart(ratios):
     """One bar for each case, by the ioctl, on a logarithmic scale."""
     bars = sorted(
@@ -134,7 +151,9 @@ def main():
         load for path in sorted(FOLDER.glob("*.json")) for load in json.loads(path.read_text())
     ]
     ratios = counted([load for load in results if "call" in load])
-    timed([load for load in results if "wall" in load])
+    by_the_clock = [load for load in results if "wall" in load]
+    timed(by_the_clock)
+    scaling(by_the_clock)
     (FOLDER / "performance.svg").write_text(chart(ratios))
 
 
