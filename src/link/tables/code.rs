@@ -4,7 +4,7 @@
 
 use super::claims::Sharing;
 use super::members::members;
-use super::{require, Checked, Checker, Flaw, Place, Record, SITE};
+use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record, SITE};
 use crate::link::fault::{fault, Errno, Result};
 use crate::link::target::Member;
 use crate::link::{Area, Running};
@@ -42,8 +42,7 @@ pub(super) fn jump_labels<'c>(
     size: usize,
 ) -> Checked {
     checker.entry = 0;
-    let is_aligned = table.address & FLAGS == 0;
-    require!(is_aligned, "the table", table.address, "is not aligned");
+    aligned_for::<u32>("the table", table.address)?;
     checker.each(table, size, jump_label)
 }
 
@@ -153,6 +152,7 @@ pub(super) fn error_injection<'c>(checker: &mut Checker<'c>, entry: Record<'c>) 
 }
 
 pub(super) fn constructor<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
+    aligned_for::<u64>("the entry", entry.address)?;
     checker.entry_point("the constructor", entry.pointer())
 }
 

@@ -4,7 +4,7 @@
 
 use super::claims::Sharing;
 use super::members::members;
-use super::{require, Checked, Checker, Flaw, Place, Record};
+use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
 use crate::link::limits::MAX_NAME;
 use crate::link::object::exports::{CRCS, FLAGS};
 
@@ -12,6 +12,7 @@ pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usiz
     let abi = checker.abi.kernel_symbol;
     let mut previous: &[u8] = b"";
     checker.each(table, size, |checker, entry| {
+        aligned_for::<u32>("the entry", entry.address)?;
         let address = entry.at(abi.name).pointer();
         let name = checker.text("its name", address)?;
         let is_sorted = previous < name && name.len() <= MAX_NAME;
@@ -33,6 +34,7 @@ pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usiz
     alongside(checker, "__kflagstab", flags, count)?;
     match checker.section(CRCS) {
         Some(crcs) if checker.object.target.config.modversions => {
+            aligned_for::<u32>("__kcrctab", crcs.address)?;
             alongside(checker, "__kcrctab", crcs, count * size_of::<u32>())
         }
         _ => Ok(()),

@@ -3,7 +3,7 @@
 //! Structs in a module's memory, and the rules for the pointers in them.
 
 use super::claims::Sharing;
-use super::{require, Checked, Checker, Flaw, Place};
+use super::{aligned_for, require, Checked, Checker, Flaw, Place};
 use crate::link::elf::format::index;
 use crate::link::target::Member;
 use crate::link::text::until_nul;
@@ -172,8 +172,7 @@ impl<'c> Checker<'c> {
         place: Place,
     ) -> Checked<Record<'c>> {
         let record = self.data(what, address, size, place)?;
-        let is_aligned = address % align_of::<u64>() as u64 == 0;
-        require!(is_aligned, what, address, "is not aligned");
+        aligned_for::<u64>(what, address)?;
         Ok(record)
     }
 

@@ -97,6 +97,13 @@ pub(crate) const POINTER: usize = size_of::<u64>();
 /// The size of an address that is relative to its own place.
 pub(crate) const OFFSET: usize = size_of::<i32>();
 
+/// Checks that a `T` may lie at `address`. Rust can read no slice that is not aligned.
+fn aligned_for<T>(what: &'static str, address: u64) -> Checked {
+    let is_aligned = address % align_of::<T>() as u64 == 0;
+    require!(is_aligned, what, address, "is not aligned");
+    Ok(())
+}
+
 /// The size of an `entry` that points to a struct of `size`, if the kernel has that struct.
 fn leading_to(size: usize, entry: usize) -> usize {
     size.min(1) * entry

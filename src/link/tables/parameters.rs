@@ -3,7 +3,7 @@
 //! Parameters, which the kernel sets before init, shows in sysfs and frees after exit.
 
 use super::members::members;
-use super::{require, Checked, Checker, Flaw, Place, Record};
+use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
 use crate::link::buffer::Buffer;
 use crate::link::elf::format::index;
 use crate::link::fault::codes;
@@ -65,6 +65,7 @@ pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usiz
     let this_module = checker.whole(checker.layout.this_module).address;
     let mut files = Buffer::new();
     checker.each(table, size, |checker, entry| {
+        aligned_for::<u64>("the entry", entry.address)?;
         let address = entry.at(abi.name).pointer();
         let name = checker.text(NAME, address)?;
         let is_fit = (1..=NAME_MAX).contains(&name.len()) && !name.contains(&b'/');

@@ -242,3 +242,11 @@ fn a_killed_caller_stops_the_link() {
     kernel.should_stop = || true;
     refused(&kernel, &ko(&[]), &["interrupted"]);
 }
+
+#[test]
+fn parameters_that_are_not_aligned_are_refused() {
+    let odd = "IN(\".odd\") const char odd __attribute__((aligned(8))) = 1; IN(\"__param\")";
+    let file = ko(&[("IN(\"__param\")", odd)]);
+    let file = objcopy("--set-section-alignment __param=1", &file);
+    refused(&kernel(), &file, &["entry 0 of __param", "is not aligned"]);
+}

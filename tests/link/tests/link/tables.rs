@@ -76,6 +76,10 @@ flaws! {
     init_inside_a_function: ".init = init_module" => ".init = init_module + 4", "where no function starts";
     exit_in_init: "FUNCTION(cleanup_module)" => ".section .init.text, \"ax\"; FUNCTION(cleanup_module)", "the exit function is not in code";
 
+    exports_misaligned: "TABLE(__ksymtab, \"a\", .balign 4;" => "TABLE(.odd, \"a\", .balign 4; .byte 0); TABLE(__ksymtab, \"a\",",
+        "entry 0 of __ksymtab", "is not aligned";
+    constructors_misaligned: "TABLE(.init_array," => "TABLE(.odd, \"aw\", .balign 8; .byte 0); TABLE(.ctors,",
+        "entry 0 of .ctors", "is not aligned";
     exports_unsorted: ".asciz \"counter\"" => ".asciz \"zebra\"", "entry 1 of __ksymtab", "does not sort";
     export_twice: ".asciz \"counter\"" => ".asciz \"work\"", "does not sort";
     export_of_an_import: ".long counter - ." => ".long printk - .", "its value, at printk";
