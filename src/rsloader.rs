@@ -12,6 +12,8 @@
     clippy::unwrap_used
 )]
 
+#[allow(dead_code, unreachable_pub, reason = "the host crate has it too")]
+mod base;
 mod device;
 #[expect(unsafe_code, reason = "this is the one place for it")]
 #[cfg_attr(
@@ -35,6 +37,8 @@ mod kernel;
 mod link;
 mod load;
 mod runtime;
+#[allow(dead_code, unreachable_pub, reason = "the host crate has it too")]
+mod unpack;
 
 use crate::kernel::misc::Registration;
 use crate::kernel::notifier::Notifier;

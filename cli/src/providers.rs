@@ -7,7 +7,7 @@ use crate::file::{self, ModuleFile, Tables};
 use crate::output::shown;
 use crate::running;
 use anyhow::Result;
-use rsloader_link::text::{List, SymbolName};
+use rsloader_link::base::text::{List, SymbolName};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -3,7 +3,7 @@
 //! What became of one module, whether the kernel or the offline linker judged it.
 
 use crate::output::{shown, styled, ASIDE, BAD, GOOD};
-use rsloader_link::fault::Code;
+use rsloader_link::base::fault::Code;
 use rsloader_link::{Fault, Report};
 use serde::{Serialize, Serializer};
 use std::fmt::Display;
@@ -194,7 +194,7 @@ impl Serialize for Times {
 /// Makes a [`Fault`] from the name of a code and its facts, as for `format!`.
 macro_rules! fault {
     ($code:ident, $($facts:tt)+) => {
-        rsloader_link::Fault::new(&rsloader_link::fault::codes::$code, format_args!($($facts)+))
+        rsloader_link::Fault::new(&rsloader_link::base::fault::codes::$code, format_args!($($facts)+))
     };
 }
 pub(crate) use fault;

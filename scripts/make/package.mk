@@ -17,7 +17,7 @@ units := lib/systemd/system
 completions := bash:bash-completion/completions/rsloader zsh:zsh/vendor-completions/_rsloader \
 	       fish:fish/vendor_completions.d/rsloader.fish
 module_sources = Kbuild $(shell find include src -type f ! -name 'generated_*' ! -name '.*' \
-		 ! -name '*.o' ! -name '*.rmeta' ! -name Cargo.toml ! -path 'src/kernel/user/*')
+		 ! -name '*.o' ! -name '*.rmeta' ! -name Cargo.toml ! -path src/lib.rs ! -path 'src/kernel/user/*')
 
 .PHONY: deb command install install-command install-source uninstall test-package
 
@@ -33,7 +33,7 @@ deb: cli
 command: target/release/rsloader
 
 # A rule for the file, so that `sudo make install` after `make command` needs no cargo.
-target/release/rsloader: Cargo.lock $(shell find cli src/link src/kernel/user -name '*.rs' -o -name '*.toml')
+target/release/rsloader: Cargo.lock $(shell find cli src -name '*.rs' -o -name '*.toml')
 	cargo build --release --locked --package rsloader --target-dir target
 	@touch $@
 

@@ -3,10 +3,10 @@
 //! `RSLOADER_IOC_LOAD`: loading from a file descriptor.
 
 use super::user;
+use crate::base::fault::ensure;
 use crate::kernel::file::ModuleFile;
 use crate::kernel::uapi::{self, LoadArguments};
 use crate::kernel::Kernel;
-use crate::link::fault::ensure;
 use crate::link::object::Force;
 use crate::load::{self, gates, Attempt, Prepared, Request, Runner};
 use crate::runtime::Runtime;

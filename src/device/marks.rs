@@ -3,9 +3,9 @@
 //! `RSLOADER_IOC_SWEEP` and `RSLOADER_IOC_KEEP`.
 
 use super::user;
+use crate::base::text::{until_nul, written};
 use crate::kernel::error_of;
 use crate::kernel::uapi::{KeepArguments, SweepArguments};
-use crate::link::text::{until_nul, written};
 use crate::link::Fault;
 use crate::load::gates;
 use crate::runtime::Runtime;

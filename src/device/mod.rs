@@ -8,14 +8,14 @@ mod stream;
 mod user;
 mod watcher;
 
+use crate::base::fault::{fault, Errno};
 use crate::kernel::caller::{Closing, FileTable};
 use crate::kernel::contents::Pages;
 use crate::kernel::misc::OpenFile;
 use crate::kernel::uapi;
-use crate::link::fault::{fault, Errno};
-use crate::link::stream::Format;
 use crate::load::{gates, Runner};
 use crate::runtime::Runtime;
+use crate::unpack::Format;
 use kernel::fs::file::flags::{O_ACCMODE, O_WRONLY};
 use kernel::fs::File;
 use kernel::iov::{IovIterDest, IovIterSource};

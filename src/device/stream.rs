@@ -2,13 +2,13 @@
 
 //! Loading the objects of a finished upload, in order.
 
+use crate::base::buffer::Buffer;
 use crate::kernel::contents::Contents;
 use crate::kernel::uapi::Phase;
 use crate::kernel::Kernel;
-use crate::link::buffer::Buffer;
-use crate::link::stream::{check_after_packed, split_object, split_params, Format};
 use crate::load::{self, gates, unpack::unpack, Attempt, Prepared, Request, Runner};
 use crate::runtime::Runtime;
+use crate::unpack::{check_after_packed, split_object, split_params, Format};
 use kernel::prelude::*;
 use kernel::sync::Arc;
 

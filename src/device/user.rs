@@ -2,10 +2,10 @@
 
 //! The text that an ioctl takes from its caller, and gives back.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault};
+use crate::base::limits::MAX_PARAMS;
 use crate::kernel::errno_of;
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, fault};
-use crate::link::limits::MAX_PARAMS;
 use core::fmt::{self, Display, Write};
 use kernel::prelude::*;
 use kernel::uaccess::{UserSlice, UserSliceWriter};

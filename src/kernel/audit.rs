@@ -3,7 +3,7 @@
 //! The audit record of a load. Rules on `init_module` do not see a device, so it writes its own.
 
 use super::Kernel;
-use crate::link::fault::Errno;
+use crate::base::fault::Errno;
 use crate::link::object::Name;
 use kernel::prelude::*;
 

@@ -4,9 +4,9 @@
 
 use super::caller::should_stop;
 use super::{bindings, worker};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, Fault, Result};
-use crate::link::limits::MAX_IMAGE;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Fault, Result};
+use crate::base::limits::MAX_IMAGE;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

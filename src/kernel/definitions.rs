@@ -4,8 +4,8 @@
 
 use super::module_list::{region_of, Entry, ModuleList};
 use super::{bindings, module::arch, services, slice, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::Result;
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
 use crate::link::imports::{Definition, Provider, Reach};
 use crate::link::Running;
 use core::ops::Range;

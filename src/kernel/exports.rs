@@ -3,7 +3,7 @@
 //! Reading the tables of exports: the kernel's own, and those of modules.
 
 use super::{bindings, services, slice};
-use crate::link::fault::Result;
+use crate::base::fault::Result;
 use crate::link::imports::{Export, Provider};
 use crate::link::names::NameIndex;
 use core::cmp::Ordering;

@@ -4,8 +4,8 @@
 
 use super::contents::{Charge, Contents};
 use super::{bindings, errno_of};
-use crate::link::fault::{fault, Fault, Result};
-use crate::link::stream::Format;
+use crate::base::fault::{fault, Fault, Result};
+use crate::unpack::Format;
 use core::ptr::{self, NonNull};
 use kernel::error::from_err_ptr;
 use kernel::fs::LocalFile;

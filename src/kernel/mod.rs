@@ -27,7 +27,7 @@ pub(crate) mod unpack;
 pub(crate) mod usage;
 pub(crate) mod worker;
 
-use crate::link::fault::{Errno, Fault};
+use crate::base::fault::{Errno, Fault};
 use crate::link::target::{Abi, Config};
 use crate::link::{Running, Target};
 use exports::KernelExports;

@@ -5,11 +5,11 @@
 use super::exports::{prefix_of, ExportTable, Prefixes};
 use super::lock::Held;
 use super::{bindings, services, slice, Kernel};
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::text::until_nul;
 use crate::link::elf::build_id_in;
 use crate::link::imports::{Definition, Export, Exports, Provider};
 use crate::link::object::Name;
-use crate::link::text::until_nul;
 use core::cell::OnceCell;
 use core::marker::PhantomData;
 use core::ops::Range;

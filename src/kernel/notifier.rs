@@ -3,7 +3,7 @@
 //! Hearing of every module that comes or goes, whichever loader it is from.
 
 use super::bindings;
-use crate::link::text::until_nul;
+use crate::base::text::until_nul;
 use kernel::error::to_result;
 use kernel::prelude::*;
 use kernel::sync::Arc;

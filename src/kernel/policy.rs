@@ -3,7 +3,7 @@
 //! The kernel's own verdicts on a load: its switches, its security modules, its signature check.
 
 use super::{bindings, services, Kernel};
-use crate::link::fault::Errno;
+use crate::base::fault::Errno;
 use crate::link::object::{Force, Name};
 use bindings::kernel_load_data_id_LOADING_MODULE as LOADING_MODULE;
 use kernel::error::to_result;

@@ -12,8 +12,8 @@ pub(super) use v7_3::*;
 
 #[cfg(linux = "7.3")]
 mod v7_3 {
+    use crate::base::fault::Result;
     use crate::kernel::bindings;
-    use crate::link::fault::Result;
     use kernel::{device::Device, faux};
 
     pub(in crate::kernel) use kernel::sync::rcu::synchronize_rcu;
@@ -52,8 +52,8 @@ mod v7_3 {
 
 #[cfg(linux = "7.2")]
 mod v7_2 {
+    use crate::base::fault::{Fault, Result};
     use crate::kernel::bindings;
-    use crate::link::fault::{Fault, Result};
     use kernel::{device::Device, faux};
 
     /// The `lock` prefixes, which the kernel turns off for as long as only one CPU has run.

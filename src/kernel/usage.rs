@@ -3,9 +3,9 @@
 //! Seeing that a module was used, by a probe on the tracepoint of each new reference.
 
 use super::bindings;
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, Fault, Result};
-use crate::link::sort::sort;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Fault, Result};
+use crate::base::sort::sort;
 use core::sync::atomic::{AtomicBool, Ordering};
 use kernel::prelude::{c_ulong, c_void, KBox, GFP_KERNEL};
 

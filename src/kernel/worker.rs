@@ -3,8 +3,8 @@
 //! Running borrowed work on the kernel's worker threads, and waiting for it.
 
 use super::bindings;
-use crate::link::buffer::Buffer;
-use crate::link::fault::{Fault, Result};
+use crate::base::buffer::Buffer;
+use crate::base::fault::{Fault, Result};
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicUsize, Ordering};

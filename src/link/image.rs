@@ -2,8 +2,8 @@
 
 //! The memory that a module is linked into.
 
+use crate::base::fault::{fault, Result};
 use crate::link::elf::format::index;
-use crate::link::fault::{fault, Result};
 use core::ops::{Index, IndexMut};
 
 /// A part of a module's memory that is allocated, protected and freed as one.

@@ -5,13 +5,13 @@
 //! While init runs the kernel uses a copy of the file's whole table. After that it uses a second
 //! one, without the symbols that are gone.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_ALL_NAMES;
 use crate::link::elf::format::*;
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::Span;
 use crate::link::layout::{Cursors, Output, TAGS_SECTION};
-use crate::link::limits::MAX_ALL_NAMES;
 use crate::link::object::THIS_MODULE_SECTION;
 use crate::link::{Area, Image, Layout, Object};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};

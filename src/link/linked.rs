@@ -2,10 +2,10 @@
 
 //! Filling a module's memory.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Report, Result};
 use crate::link::elf::format::STT_FUNC;
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, Report, Result};
 use crate::link::image::{PerArea, Region, Span};
 use crate::link::imports::Bindings;
 use crate::link::object::{exports, EntryPoint};

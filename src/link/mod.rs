@@ -15,28 +15,16 @@
 //! A step returns the fault that stops it, and adds to the [`Report`] those that it can go on from.
 
 #![forbid(unsafe_code)]
-// A panic is a crash in the kernel.
-#![deny(
-    clippy::expect_used,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unreachable,
-    clippy::unwrap_used
-)]
 
 mod abi;
 pub mod activity;
 pub mod arch;
 pub mod btf;
-pub mod buffer;
-mod demangle;
 pub mod elf;
-pub mod fault;
 pub mod image;
 pub mod imports;
 pub mod kallsyms;
 pub mod layout;
-pub mod limits;
 mod linked;
 pub mod names;
 pub mod object;
@@ -44,13 +32,10 @@ mod relocate;
 mod running;
 pub mod shared;
 pub mod signature;
-pub mod sort;
-pub mod stream;
 pub mod tables;
 pub mod target;
-pub mod text;
 
-pub use fault::{Fault, Report, Result};
+pub use crate::base::fault::{Fault, Report, Result};
 pub use image::{Area, Image};
 pub use imports::{Exports, Imports};
 pub use layout::Layout;

@@ -2,8 +2,8 @@
 
 //! Finding names: exactly, in a hash index, or nearly, to suggest a spelling.
 
-use crate::link::buffer::Buffer;
-use crate::link::fault::Result;
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
 
 /// A hash index from names to small numbers. It keeps no names, so a lookup yields candidates.
 ///

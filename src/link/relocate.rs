@@ -2,13 +2,13 @@
 
 //! The one writer of relocations. What each type computes is the architecture's data.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Fault, Report, Result};
+use crate::base::text::written;
 use crate::link::arch::{Formula, Instruction, Misfit, Veneers, Width};
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
 use crate::link::elf::{Home, Section};
-use crate::link::fault::{ensure, fault, Fault, Report, Result};
 use crate::link::image::{PerArea, Span};
-use crate::link::text::written;
 use crate::link::{Area, Image, Layout, Object, Target};
 use core::fmt::Display;
 

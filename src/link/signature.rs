@@ -4,8 +4,8 @@
 //!
 //! Nothing here verifies anything. It serves to split a stream and to explain the kernel's verdict.
 
+use crate::base::text::Escaped;
 use crate::link::elf::format::index;
-use crate::link::text::Escaped;
 use core::fmt::{self, Display};
 
 /// What a signed file ends with.
@@ -35,7 +35,7 @@ pub fn appended_len(rest: &[u8]) -> usize {
 }
 
 fn next_len(rest: &[u8]) -> Option<usize> {
-    if crate::link::stream::Format::of(rest).is_some() {
+    if crate::unpack::Format::of(rest).is_some() {
         return None;
     }
     // Normally the PKCS#7 gives its own length, and no search is needed.

@@ -2,8 +2,8 @@
 
 //! What the linker must know about the kernel that it links for.
 
+use crate::base::fault::{fault, Result};
 use crate::link::arch::Arch;
-use crate::link::fault::{fault, Result};
 
 pub use crate::link::abi::*;
 

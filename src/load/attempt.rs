@@ -3,12 +3,12 @@
 //! The record of one load: what was found, how long it took, and telling the logs.
 
 use super::log::Log;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{Errno, Report};
+use crate::base::text::written;
 use crate::kernel::uapi::{Phase, PhaseTimes};
 use crate::kernel::{audit, error_of, Kernel, MAX_ERRNO};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{Errno, Report};
 use crate::link::object::Name;
-use crate::link::text::written;
 use core::fmt::{self, Display};
 use kernel::prelude::*;
 use kernel::time::{Instant, Monotonic};

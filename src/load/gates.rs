@@ -2,12 +2,12 @@
 
 //! The gates of docs/security.md, and what to say when one is shut. All run in the caller's task.
 
+use crate::base::fault::{ensure, fault, Errno, Fault, Result};
+use crate::base::text::written;
 use crate::kernel::policy::Admitted;
 use crate::kernel::{caller, errno_of, Kernel};
-use crate::link::fault::{ensure, fault, Errno, Fault, Result};
 use crate::link::object::Force;
 use crate::link::signature::{Signer, MARKER};
-use crate::link::text::written;
 use crate::link::Object;
 use core::fmt::Display;
 use kernel::prelude::{Error, ENOMEM};

@@ -2,11 +2,11 @@
 
 //! A dry run's load map.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{Fault, Result};
+use crate::base::text::Escaped;
 use crate::kernel::module_list::ModuleList;
 use crate::kernel::Kernel;
-use crate::link::buffer::Buffer;
-use crate::link::fault::{Fault, Result};
-use crate::link::text::Escaped;
 use crate::link::{Area, Imports, Linked};
 use core::fmt::{self, Write};
 

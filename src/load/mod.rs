@@ -15,15 +15,15 @@ pub(crate) use log::Log;
 pub(crate) use neighbours::PATIENCE_SECONDS;
 pub(crate) use read::read;
 
+use crate::base::fault::{ensure, fault, Errno, Result};
+use crate::base::text::{SymbolName, Text};
 use crate::kernel::caller::should_stop;
 use crate::kernel::module::{Announced, Formed, Listed, Memory, Patched, Published, Unlisted};
 use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
-use crate::link::fault::{ensure, fault, Errno, Result};
 use crate::link::imports::check_unique;
 use crate::link::object::{Force, MAIN};
-use crate::link::text::{SymbolName, Text};
 use crate::link::{
     activity, survey_relocations, Imports, Layout, Linked, Object, Relocated, Report,
 };

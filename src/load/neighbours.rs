@@ -2,12 +2,12 @@
 
 //! A load's dealings with other modules: one that has its name, and those that it imports from.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{fault, Errno, Fault, Report, Result};
+use crate::base::text::{written, Escaped};
 use crate::kernel::module::Providers;
 use crate::kernel::module_list::{own_id, Entry, ModuleList, State};
 use crate::kernel::{errno_of, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{fault, Errno, Fault, Report, Result};
-use crate::link::text::{written, Escaped};
 use crate::link::{Imports, Object};
 use core::fmt::Display;
 use kernel::prelude::{Error, ETIMEDOUT};

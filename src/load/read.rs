@@ -7,8 +7,8 @@ use crate::kernel::contents::Contents;
 use crate::kernel::file::ModuleFile;
 use crate::kernel::uapi::Phase;
 use crate::kernel::Kernel;
-use crate::link::stream::{check_after_packed, Format};
 use crate::link::Result;
+use crate::unpack::{check_after_packed, Format};
 
 /// The unpacked contents of `file`, once the security modules have accepted them.
 pub(crate) fn read(kernel: &Kernel, file: &ModuleFile, attempt: &mut Attempt) -> Result<Contents> {

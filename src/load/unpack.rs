@@ -3,15 +3,15 @@
 //! Unpacking xz, gzip and zstd.
 
 use super::checkpoint;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Errno, Fault, Result};
+use crate::base::sort::sort;
 use crate::kernel::caller::should_stop;
 use crate::kernel::contents::{Contents, Pages};
 use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
 use crate::kernel::{worker, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, fault, Errno, Fault, Result};
-use crate::link::sort::sort;
-use crate::link::stream::xz::{self, Check};
-use crate::link::stream::{crc64, gzip, zstd, Compression, Format};
+use crate::unpack::xz::{self, Check};
+use crate::unpack::{crc64, gzip, zstd, Compression, Format};
 use core::cmp::Reverse;
 use core::sync::atomic::{AtomicBool, Ordering};
 

@@ -2,11 +2,11 @@
 
 //! Which marked modules have been idle for long enough. The caller of a sweep unloads them.
 
+use crate::base::buffer::Buffer;
+use crate::base::text::{Escaped, Text};
 use crate::kernel::module_list::{Entry, State};
 use crate::kernel::usage::Watch;
 use crate::kernel::Kernel;
-use crate::link::buffer::Buffer;
-use crate::link::text::{Escaped, Text};
 use crate::link::{Fault, Result};
 use crate::load::Mark;
 use core::fmt::{self, Display};

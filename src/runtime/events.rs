@@ -2,9 +2,9 @@
 
 //! The events that a read of the device gives. docs/device.md has their form.
 
+use crate::base::text::Escaped;
 use crate::kernel::notifier::Change;
 use crate::link::object::Name;
-use crate::link::text::Escaped;
 use crate::link::Fault;
 use crate::load::Attempt;
 use core::fmt::{self, Write};

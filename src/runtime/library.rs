@@ -3,13 +3,13 @@
 //! `dlopen` and `dlsym`.
 
 use super::Runtime;
+use crate::base::fault::{codes, ensure, fault, Fault, Result};
+use crate::base::text::{Escaped, SymbolName};
 use crate::kernel::file::ModuleFile;
 use crate::kernel::module::Tenant;
 use crate::kernel::module_list::{Entry, ModuleList, State};
 use crate::kernel::{caller, Kernel};
-use crate::link::fault::{codes, ensure, fault, Fault, Result};
 use crate::link::object::Name;
-use crate::link::text::{Escaped, SymbolName};
 use crate::load::{self, gates, Attempt, Log, Request, Runner, PATIENCE_SECONDS};
 use kernel::prelude::CStr;
 use kernel::sync::Arc;

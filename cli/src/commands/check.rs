@@ -12,7 +12,7 @@ use crate::providers::Finder;
 use crate::running::{self, Sameness};
 use crate::verdict::{Timing, Verdict};
 use anyhow::{ensure, Context, Result};
-use rsloader_link::fault::codes;
+use rsloader_link::base::fault::codes;
 use rsloader_link::object::Force;
 use serde::Serialize;
 use std::collections::HashSet;

@@ -5,7 +5,7 @@
 use super::map::{parse_base, Job};
 use crate::output::shown;
 use anyhow::{ensure, Context, Result};
-use rsloader_link::text::List;
+use rsloader_link::base::text::List;
 use std::path::PathBuf;
 
 /// Write a module's relocated memory to a file, and load nothing

@@ -6,7 +6,7 @@ use crate::device::Device;
 use crate::output::shown;
 use crate::verdict::strerror;
 use anyhow::Result;
-use rsloader_link::fault::Errno;
+use rsloader_link::base::fault::Errno;
 use rsloader_link::object::Force;
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ use crate::output::shown;
 use crate::plan::{Outcome, Plan, Runner, Status, Step};
 use crate::verdict::strerror;
 use anyhow::{Context, Result};
-use rsloader_link::fault::Errno;
+use rsloader_link::base::fault::Errno;
 use rsloader_link::object::Force;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;

@@ -11,7 +11,7 @@ pub use events::{Event, Events};
 use crate::running::log::Log;
 use crate::verdict::{fault, strerror, Times, Verdict};
 use anyhow::{anyhow, ensure, Context, Result};
-use rsloader_link::fault::{codes, Code, Errno};
+use rsloader_link::base::fault::{codes, Code, Errno};
 use rsloader_link::object::Force;
 use std::ffi::CString;
 use std::fs::{File, OpenOptions};

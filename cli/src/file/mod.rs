@@ -9,8 +9,8 @@ pub use tables::{FileExport, FileParam, Tables};
 
 use crate::output::escaped;
 use crate::verdict::{fault, strerror, Times};
-use rsloader_link::fault::Errno;
-use rsloader_link::limits::MAX_IMAGE;
+use rsloader_link::base::fault::Errno;
+use rsloader_link::base::limits::MAX_IMAGE;
 use rsloader_link::{signature, Fault, Result};
 use rustix::fs::OFlags;
 use std::ffi::OsStr;

@@ -3,11 +3,11 @@
 //! Names, exports, imports and parameters, read from a file with no kernel at hand.
 
 use crate::output::escaped;
+use rsloader_link::base::limits::MAX_NAME;
+use rsloader_link::base::text::until_nul;
 use rsloader_link::elf::format::{index, Rela, STB_LOCAL, STB_WEAK};
 use rsloader_link::elf::{Dynamic, Elf, Home, Symbols};
-use rsloader_link::limits::MAX_NAME;
 use rsloader_link::object::{exports, modinfo_entries, Name, THIS_MODULE_SECTION};
-use rsloader_link::text::until_nul;
 use rsloader_link::Result;
 
 /// A symbol that a file exports.

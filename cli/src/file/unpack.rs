@@ -3,8 +3,8 @@
 //! Decompression, which the kernel does with its own decoders.
 
 use crate::verdict::fault;
-use rsloader_link::limits::MAX_IMAGE;
-use rsloader_link::stream::{check_after_packed, xz, Compression, Format};
+use rsloader_link::base::limits::MAX_IMAGE;
+use rsloader_link::unpack::{check_after_packed, xz, Compression, Format};
 use rsloader_link::Result;
 use std::io::{self, Read};
 

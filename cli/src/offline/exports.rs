@@ -5,7 +5,7 @@
 use super::{Kernel, Placement};
 use crate::file::{name_by_path, normal_name, FileExport, ModuleFile};
 use anyhow::{ensure, Context, Result};
-use rsloader_link::buffer::Buffer;
+use rsloader_link::base::buffer::Buffer;
 use rsloader_link::imports::{Definition, Export, Provider, Reach};
 use rsloader_link::object::ModInfo;
 use rsloader_link::Exports;

@@ -7,12 +7,12 @@ use super::{Kernel, SignatureGate};
 use crate::file::ModuleFile;
 use crate::output::escaped;
 use crate::verdict::{fault, Verdict};
-use rsloader_link::fault::Errno;
+use rsloader_link::base::fault::Errno;
+use rsloader_link::base::text::SymbolName;
 use rsloader_link::image::Region;
 use rsloader_link::imports::check_unique;
 use rsloader_link::layout::Frame;
 use rsloader_link::object::Force;
-use rsloader_link::text::SymbolName;
 use rsloader_link::{survey_relocations, Area, Exports, Image, Imports, Layout, Object};
 use rsloader_link::{Relocated, Report, Result, Target};
 

@@ -9,7 +9,7 @@ use crate::kmod::Action;
 use crate::output::{shown, Progress};
 use crate::running;
 use crate::verdict::{fault, Verdict};
-use rsloader_link::fault::codes;
+use rsloader_link::base::fault::codes;
 use rsloader_link::object::Force;
 use serde::Serialize;
 use std::ffi::OsStr;

@@ -3,8 +3,8 @@
 //! Telling the rest of the kernel that a module is coming.
 
 use super::{set_state, step, Formed};
+use crate::base::fault::{fault, Fault, Result};
 use crate::kernel::{bindings, errno_of, services};
-use crate::link::fault::{fault, Fault, Result};
 use crate::link::Linked;
 use kernel::prelude::{c_int, Error, ENOMEM};
 

@@ -4,8 +4,8 @@
 
 use super::section_table::SectionTable;
 use super::{arch, set_state, step, Listed};
+use crate::base::fault::{Report, Result};
 use crate::kernel::{bindings, series, services};
-use crate::link::fault::{Report, Result};
 use crate::link::imports::check_unique;
 use crate::link::{Area, Linked};
 

@@ -8,13 +8,13 @@
 //! all that there is to do.
 
 use super::{arch, stand_in, Formed};
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
+use crate::base::sort::sort;
 use crate::kernel::lock::Held;
 use crate::kernel::module_list::region_of;
 use crate::kernel::{bindings, services, slice};
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::SHN_UNDEF;
-use crate::link::fault::Result;
-use crate::link::sort::sort;
 use core::ops::Range;
 
 /// Does what `ftrace_module_init` does.

@@ -5,10 +5,10 @@
 
 use super::section_table::{loaded, SectionTable};
 use super::{stand_in, step, Announced, Memory};
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
 use crate::kernel::services;
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::{SHF_ALLOC, SHF_RELA_LIVEPATCH, SHT_NULL};
-use crate::link::fault::Result;
 use crate::link::image::Span;
 use crate::link::{Layout, Linked, Object, Relocated};
 

@@ -2,10 +2,10 @@
 
 //! A module's memory, allocated as the kernel's `free_module` expects to find it.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
 use crate::kernel::contents::{spare_memory, NOTICEABLE};
 use crate::kernel::{bindings, services, worker, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::{PerArea, Region};
 use crate::link::layout::PERCPU_SECTION;
 use crate::link::{Area, Image, Layout, Target};

@@ -46,7 +46,7 @@ pub(crate) use tenant::{Host, Tenant};
 pub(crate) use unlisted::Unlisted;
 
 use super::{bindings, errno_of};
-use crate::link::fault::{fault, Result};
+use crate::base::fault::{fault, Result};
 use kernel::prelude::*;
 
 /// Turns the `status` of one `step` of the kernel's into a fault.

@@ -3,11 +3,11 @@
 //! A module's parameters.
 
 use super::{Announced, Formed};
+use crate::base::buffer::Buffer;
+use crate::base::fault::{fault, Fault, Report, Result};
+use crate::base::text::{written, Escaped, List};
 use crate::kernel::{bindings, errno_of, series, services, slice};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{fault, Fault, Report, Result};
 use crate::link::names::Nearest;
-use crate::link::text::{written, Escaped, List};
 use crate::link::Linked;
 use kernel::error::from_err_ptr;
 use kernel::prelude::{c_char, c_int, c_void, CStr};

@@ -2,10 +2,10 @@
 
 //! A module's hold on those that it imports from.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{Fault, Result};
 use crate::kernel::module_list::{own_id, Entry, ModuleList, State};
 use crate::kernel::{bindings, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{Fault, Result};
 use kernel::prelude::{KBox, GFP_KERNEL};
 
 /// The modules that a load will import from. Dropping it locks the list of modules.

@@ -5,9 +5,9 @@
 use super::section_table::SectionTable;
 use super::tenant::{Lease, Main};
 use super::{set_state, step, Announced, Host};
+use crate::base::fault::{Fault, Report, Result};
 use crate::kernel::module_list::region;
 use crate::kernel::{bindings, services};
-use crate::link::fault::{Fault, Report, Result};
 use crate::link::object::Name;
 use crate::link::Linked;
 use core::ptr;

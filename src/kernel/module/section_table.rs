@@ -2,10 +2,10 @@
 
 //! ELF headers with final addresses, for the services that want to read a module's sections.
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
 use crate::kernel::{bindings, policy};
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::*;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::Span;
 use crate::link::layout::Output;
 use crate::link::{Area, Linked, Report};

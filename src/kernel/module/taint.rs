@@ -3,9 +3,9 @@
 //! The marks that a module leaves on the kernel.
 
 use super::Listed;
+use crate::base::text::Escaped;
 use crate::kernel::bindings::{self, *};
 use crate::kernel::policy::Admitted;
-use crate::link::text::Escaped;
 use crate::link::{Imports, Object, Report};
 use core::fmt::Arguments;
 

@@ -3,12 +3,12 @@
 //! A complete module that the kernel does not know of yet. A dry run ends here.
 
 use super::{christen, describe, Memory};
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Fault, Report, Result};
+use crate::base::text::until_nul;
 use crate::kernel::exports::ExportTable;
 use crate::kernel::policy::Admitted;
 use crate::kernel::{bindings, series, services, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::fault::{ensure, Fault, Report, Result};
-use crate::link::text::until_nul;
 use crate::link::{Area, Linked, Relocated};
 use core::mem::ManuallyDrop;
 use kernel::prelude::c_char;

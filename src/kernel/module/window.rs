@@ -7,8 +7,8 @@
 //! filled. If someone else takes a part of it in between, the search starts again.
 
 use super::memory::{Allocation, EXECMEM_AREAS};
+use crate::base::fault::{ensure, fault, Result};
 use crate::kernel::{bindings, services, Kernel};
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::PerArea;
 use crate::link::layout::Frame;
 use kernel::page::PAGE_SIZE;

@@ -3,9 +3,9 @@
 //! zlib's decoder for deflate.
 
 use super::{Decoder, Progress};
+use crate::base::fault::{ensure, Result};
 use crate::kernel::bindings;
 use crate::kernel::contents::Contents;
-use crate::link::fault::{ensure, Result};
 
 /// # Invariants
 ///

@@ -2,9 +2,9 @@
 
 //! The decoder for the blocks of an xz stream.
 
+use crate::base::fault::{ensure, Fault, Result};
 use crate::kernel::{bindings, services, Kernel};
-use crate::link::fault::{ensure, Fault, Result};
-use crate::link::stream::xz::Block;
+use crate::unpack::xz::Block;
 use kernel::prelude::c_void;
 use kernel::types::ScopeGuard;
 

@@ -3,10 +3,10 @@
 //! The decoders for Zstandard.
 
 use super::{Decoder, Progress};
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_IMAGE;
 use crate::kernel::bindings;
 use crate::kernel::contents::Contents;
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::MAX_IMAGE;
 use core::ptr::NonNull;
 
 /// The most that is unpacked in one call, which nothing can interrupt.

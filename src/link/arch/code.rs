@@ -2,7 +2,7 @@
 
 //! For machines whose relocations go into instructions, and may need code of the loader's own.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
 use crate::link::elf::format::Rela;
 use crate::link::target::Config;
 

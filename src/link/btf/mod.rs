@@ -10,11 +10,11 @@ mod split;
 pub use prototype::Shape;
 pub(crate) use split::check_references;
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{fault, Fault, Result};
+use crate::base::text::until_nul;
 use crate::link::elf::format::index;
-use crate::link::fault::{fault, Fault, Result};
 use crate::link::names::NameIndex;
-use crate::link::text::until_nul;
 use zerocopy::little_endian::{U16, U32};
 use zerocopy::FromBytes;
 use zerocopy_derive::{FromBytes, Immutable, KnownLayout, Unaligned};

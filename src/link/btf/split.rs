@@ -4,7 +4,7 @@
 //! it follows blindly when it moves them from the module's `.BTF.base` onto its own types.
 
 use super::*;
-use crate::link::fault::ensure;
+use crate::base::fault::ensure;
 use crate::link::Object;
 
 /// Longer chains of arrays and qualifiers are taken for loops.

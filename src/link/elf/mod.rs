@@ -11,9 +11,9 @@ pub use dynamic::{Dynamic, Segments};
 pub use strings::Strings;
 pub use symbols::{Home, Symbols};
 
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::MAX_SECTIONS;
-use crate::link::text::Escaped;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_SECTIONS;
+use crate::base::text::Escaped;
 use format::*;
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 
@@ -48,7 +48,7 @@ pub struct Section<'a> {
 impl<'a> Section<'a> {
     /// Its name.
     pub fn name(&self) -> &'a [u8] {
-        crate::link::text::until_nul(self.name_onwards)
+        crate::base::text::until_nul(self.name_onwards)
     }
 
     /// Whether it is called `name`.
@@ -192,7 +192,7 @@ pub fn build_id_in(mut notes: &[u8]) -> Option<&[u8]> {
 
 fn file_header(bytes: &[u8]) -> Result<&FileHeader> {
     if !bytes.starts_with(&MAGIC) {
-        return Err(crate::link::stream::Format::unknown(bytes));
+        return Err(crate::unpack::Format::unknown(bytes));
     }
     let (header, _) = FileHeader::ref_from_prefix(bytes).map_err(|_| {
         let len = bytes.len();

@@ -3,9 +3,9 @@
 //! String tables.
 
 use super::format::{index, SectionHeader, SHT_STRTAB};
-use crate::link::fault::{ensure, Result};
-use crate::link::limits::MAX_NAME;
-use crate::link::text::until_nul;
+use crate::base::fault::{ensure, Result};
+use crate::base::limits::MAX_NAME;
+use crate::base::text::until_nul;
 
 /// A string table.
 ///

@@ -4,9 +4,9 @@
 
 use super::format::*;
 use super::{Elf, Section, Strings};
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::MAX_SYMBOLS;
-use crate::link::text::SymbolName;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_SYMBOLS;
+use crate::base::text::SymbolName;
 use zerocopy::little_endian::U32;
 
 /// Where a symbol is defined.

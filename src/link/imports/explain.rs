@@ -3,10 +3,10 @@
 //! Turning the imports that failed into one fault for each cause.
 
 use super::{Exports, PRIVATE};
-use crate::link::fault::{fault, Errno, Fault, Report, Result};
+use crate::base::fault::{fault, Errno, Fault, Report, Result};
+use crate::base::sort::{sort, sort_by_key};
+use crate::base::text::{written, Escaped, List, SymbolName};
 use crate::link::names::Nearest;
-use crate::link::sort::{sort, sort_by_key};
-use crate::link::text::{written, Escaped, List, SymbolName};
 use crate::link::Object;
 use core::fmt::Display;
 

@@ -9,14 +9,14 @@ mod unexported;
 pub use rights::Importer;
 pub use unexported::{Definition, Reach};
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::limits::MAX_LINKAGE;
+use crate::base::sort::sort;
+use crate::base::text::{Escaped, SymbolName};
 use crate::link::elf::format::STB_WEAK;
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, fault, Report, Result};
-use crate::link::limits::MAX_LINKAGE;
 use crate::link::object::{exports, Name};
-use crate::link::sort::sort;
-use crate::link::text::{Escaped, SymbolName};
 use crate::link::Object;
 use explain::{Cause, Problem};
 

@@ -3,9 +3,9 @@
 //! What a module may import: namespaces, and the rules for a lookup after it is loaded.
 
 use super::{Export, PRIVATE};
-use crate::link::fault::{ensure, Result};
+use crate::base::fault::{ensure, Result};
+use crate::base::text::{Escaped, SymbolName};
 use crate::link::object::Name;
-use crate::link::text::{Escaped, SymbolName};
 
 /// Whether the module `name` may take symbols from `namespace`, given which it has imported.
 pub(super) fn may_enter(name: &[u8], namespace: &[u8], is_imported: impl Fn() -> bool) -> bool {

@@ -3,13 +3,13 @@
 //! The layout of a shared object, whose linker has fixed the distances between its sections.
 
 use super::{rules, Cursors, Output};
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_IMAGE;
+use crate::base::sort::sort_by_key;
+use crate::base::text::Escaped;
 use crate::link::elf::format::*;
 use crate::link::elf::Section;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::{PerArea, Span};
-use crate::link::limits::MAX_IMAGE;
-use crate::link::sort::sort_by_key;
-use crate::link::text::Escaped;
 use crate::link::{Area, Image, Object};
 
 /// How far each area of a shared object is from its base, the address 0 of the file.

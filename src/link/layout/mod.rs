@@ -8,18 +8,18 @@ mod rules;
 pub use frame::Frame;
 pub use rules::{PERCPU_SECTION, TAGS_SECTION};
 
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::limits::{MAX_ALL_NAMES, MAX_IMAGE};
+use crate::base::sort::{sort, sort_by_key};
+use crate::base::text::Escaped;
 use crate::link::arch::{Plan, Room};
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
 use crate::link::elf::format::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 use crate::link::elf::Section;
-use crate::link::fault::{ensure, fault, Report, Result};
 use crate::link::image::{PerArea, Span};
 use crate::link::kallsyms::Kallsyms;
-use crate::link::limits::{MAX_ALL_NAMES, MAX_IMAGE};
 use crate::link::object::{exports, THIS_MODULE_SECTION};
-use crate::link::sort::{sort, sort_by_key};
-use crate::link::text::Escaped;
 use crate::link::{Area, Object};
 use core::ops::Range;
 

@@ -3,9 +3,9 @@
 //! Whether a file was built properly, and for this kernel.
 
 use super::Object;
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::text::{written, Escaped, List};
 use crate::link::elf::format::{SHF_ALLOC, SHF_EXECINSTR};
-use crate::link::fault::{ensure, fault, Report, Result};
-use crate::link::text::{written, Escaped, List};
 use core::fmt::Display;
 
 /// A `vermagic`'s release, and the options that follow it.

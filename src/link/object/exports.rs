@@ -2,13 +2,13 @@
 
 //! A bare object's exports, which modpost would have turned into the kernel's table.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::{MAX_LINKAGE, MAX_NAME};
+use crate::base::sort::sort_by_key;
+use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, Rela, STB_LOCAL};
 use crate::link::elf::{Elf, Home, Symbols};
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
-use crate::link::sort::sort_by_key;
-use crate::link::text::SymbolName;
 use crate::link::{shared, Image, Layout, Target};
 
 /// The section in which `EXPORT_SYMBOL` leaves a licence, a namespace and a pointer.

@@ -14,14 +14,14 @@ pub use name::Name;
 pub use this_module::EntryPoint;
 pub use versions::Versions;
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::text::{written, Escaped, SymbolName};
 use crate::link::elf::format::{
     index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
 };
 use crate::link::elf::{Elf, Home, Section, Symbols};
-use crate::link::fault::{ensure, fault, Report, Result};
 use crate::link::shared::{self, Shared};
-use crate::link::text::{written, Escaped, SymbolName};
 use crate::link::{arch, signature, Target};
 use core::fmt::Display;
 use exports::OwnExport;

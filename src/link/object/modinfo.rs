@@ -2,10 +2,10 @@
 
 //! `.modinfo`: the `key=value` strings in which a module describes itself.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Result};
+use crate::base::limits::{MAX_LINKAGE, MAX_NAME, MAX_UNEXPORTED};
 use crate::link::elf::Elf;
-use crate::link::fault::{ensure, Result};
-use crate::link::limits::{MAX_LINKAGE, MAX_NAME, MAX_UNEXPORTED};
 
 const SECTION: &[u8] = b".modinfo";
 

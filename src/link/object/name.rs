@@ -3,10 +3,10 @@
 //! A module's name.
 
 use super::ModInfo;
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::text::{until_nul, Escaped};
 use crate::link::elf::format::STT_FILE;
 use crate::link::elf::{Section, Symbols};
-use crate::link::fault::{ensure, fault, Report, Result};
-use crate::link::text::{until_nul, Escaped};
 use crate::link::Target;
 use core::ffi::CStr;
 use core::fmt;

@@ -2,13 +2,13 @@
 
 //! `CONFIG_MODVERSIONS`: the checksums of the prototypes that a module was built against.
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::{MAX_LINKAGE, MAX_NAME};
+use crate::base::sort::sort;
+use crate::base::text::until_nul;
 use crate::link::elf::format::SHF_ALLOC;
 use crate::link::elf::{Elf, Section};
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::{MAX_LINKAGE, MAX_NAME};
-use crate::link::sort::sort;
-use crate::link::text::until_nul;
 use crate::link::Target;
 use zerocopy::little_endian::U32;
 

@@ -3,11 +3,11 @@
 //! Whether a shared object was made for the kernel, and asks only for what the kernel can give.
 
 use super::{Meaning, Shared};
+use crate::base::fault::{ensure, fault, Report, Result};
+use crate::base::text::{written, Escaped, SymbolName};
 use crate::link::elf::format::*;
 use crate::link::elf::{Dynamic, Elf, Home, Segments};
-use crate::link::fault::{ensure, fault, Report, Result};
 use crate::link::object::THIS_MODULE_SECTION;
-use crate::link::text::{written, Escaped, SymbolName};
 use crate::link::Object;
 use core::fmt::Display;
 

@@ -6,12 +6,12 @@
 //! still has the name.
 
 use super::ByName;
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::sort::sort;
+use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, STB_LOCAL};
 use crate::link::elf::{Home, Section, Symbols};
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::sort::sort;
-use crate::link::text::SymbolName;
 
 const LABEL: &[u8] = b"__export_symbol_";
 

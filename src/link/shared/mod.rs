@@ -13,13 +13,13 @@ mod relocate;
 pub(crate) use build::check_purpose;
 pub(crate) use exports::export_pointers;
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::limits::MAX_ALL_NAMES;
+use crate::base::sort::sort;
+use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, Symbol};
 use crate::link::elf::{Dynamic, Elf, Home, Symbols};
-use crate::link::fault::{ensure, fault, Result};
-use crate::link::limits::MAX_ALL_NAMES;
-use crate::link::sort::sort;
-use crate::link::text::SymbolName;
 use crate::link::{Image, Layout, Target};
 
 /// What a type of dynamic relocation asks for.

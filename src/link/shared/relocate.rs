@@ -3,9 +3,9 @@
 //! Applying the dynamic relocations. All are applied at once: nothing is bound lazily.
 
 use super::{Meaning, Shared};
+use crate::base::fault::{ensure, fault, Result};
 use crate::link::elf::format::{index, Rela};
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::{Area, Image, Layout, Object};
 
 impl Shared<'_> {

@@ -5,13 +5,13 @@
 use super::claims::{Claims, Marks, Sharing};
 use super::services::DEBUG_SITES;
 use super::{require, Checked, Flaw, Place, Record};
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{fault, Result};
+use crate::base::limits::MAX_ALL_NAMES;
+use crate::base::sort::sort_by_key;
 use crate::link::elf::format::index;
-use crate::link::fault::{fault, Result};
 use crate::link::image::{PerArea, Span};
 use crate::link::imports::{Binding, Bindings};
-use crate::link::limits::MAX_ALL_NAMES;
-use crate::link::sort::sort_by_key;
 use crate::link::target::Abi;
 use crate::link::{Area, Image, Layout, Object, Running, Target};
 

@@ -4,9 +4,9 @@
 //! is sound when it is checked stays so only if nothing else lies in the same place.
 
 use super::Record;
-use crate::link::buffer::Buffer;
-use crate::link::fault::Result;
-use crate::link::sort::sort_by_key;
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
+use crate::base::sort::sort_by_key;
 use core::ops::Range;
 
 /// What other claims may overlap one.

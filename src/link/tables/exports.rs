@@ -5,7 +5,7 @@
 use super::claims::Sharing;
 use super::members::members;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
-use crate::link::limits::MAX_NAME;
+use crate::base::limits::MAX_NAME;
 use crate::link::object::exports::{CRCS, FLAGS};
 
 pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {

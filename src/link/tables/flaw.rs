@@ -3,8 +3,8 @@
 //! What a check finds, and how that is told.
 
 use super::Checker;
-use crate::link::fault::{codes, Code, Fault};
-use crate::link::text::{written, Escaped, SymbolName};
+use crate::base::fault::{codes, Code, Fault};
+use crate::base::text::{written, Escaped, SymbolName};
 use core::fmt::{Arguments, Display};
 
 /// What is wrong with an address in a table. Unlike a fault, it costs nothing to make.
@@ -40,7 +40,7 @@ macro_rules! require {
     ($condition:expr, $what:expr, $address:expr, $problem:expr $(, $code:ident)?) => {
         if !$condition {
             return Err($crate::link::tables::Flaw::new($what, $address, $problem)
-                $(.with_code(&$crate::link::fault::codes::$code))?);
+                $(.with_code(&$crate::base::fault::codes::$code))?);
         }
     };
 }

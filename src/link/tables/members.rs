@@ -4,9 +4,9 @@
 
 use super::claims::Sharing;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place};
+use crate::base::text::until_nul;
 use crate::link::elf::format::index;
 use crate::link::target::Member;
-use crate::link::text::until_nul;
 use crate::link::Area;
 use core::ops::Range;
 
@@ -278,6 +278,6 @@ impl<'c> Checker<'c> {
             true if self.is_patched(address) => "has its ENDBR sealed",
             _ => return Ok(false),
         };
-        Err(Flaw::new(what, address, problem).with_code(&crate::link::fault::codes::NO_ENDBR))
+        Err(Flaw::new(what, address, problem).with_code(&crate::base::fault::codes::NO_ENDBR))
     }
 }

@@ -22,15 +22,15 @@ pub use members::Record;
 pub(crate) use code::trace_sites;
 pub(crate) use flaw::require;
 
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Report, Result};
+use crate::base::limits::{MAX_LINKAGE, MAX_REGISTERED};
+use crate::base::sort::sort_by_key;
+use crate::base::text::Escaped;
 use crate::link::elf::format::SHT_NOTE;
-use crate::link::fault::{ensure, Report, Result};
 use crate::link::layout::{Output, TAGS_SECTION};
-use crate::link::limits::{MAX_LINKAGE, MAX_REGISTERED};
 use crate::link::object::exports as own_exports;
-use crate::link::sort::sort_by_key;
 use crate::link::target::Abi;
-use crate::link::text::Escaped;
 use crate::link::{btf, Area};
 use claims::Sharing;
 
@@ -77,7 +77,7 @@ pub struct Table {
 /// Makes a [`Table`] for each line. `each` takes the check of one entry, `all` that of the whole.
 macro_rules! tables {
     (@each $check:path) => { |checker, table, size| checker.each(table, size, $check) };
-    (@limit) => { $crate::link::limits::MAX_ENTRIES };
+    (@limit) => { $crate::base::limits::MAX_ENTRIES };
     (@limit $limit:expr) => { $limit };
     (@all $check:path) => { $check };
     ($($name:expr, $place:ident, $size:expr, $how:ident $check:path $(, $limit:expr)?;)+) => {

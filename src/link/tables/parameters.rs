@@ -4,11 +4,11 @@
 
 use super::members::members;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
-use crate::link::buffer::Buffer;
+use crate::base::buffer::Buffer;
+use crate::base::fault::codes;
+use crate::base::sort::sort;
+use crate::base::text::until_nul;
 use crate::link::elf::format::index;
-use crate::link::fault::codes;
-use crate::link::sort::sort;
-use crate::link::text::until_nul;
 use crate::link::Running;
 
 /// The permissions that sysfs allows.

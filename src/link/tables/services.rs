@@ -6,12 +6,12 @@ use super::claims::Sharing;
 use super::code::own_key;
 use super::members::members;
 use super::{require, Checked, Checker, Place, Record, POINTER};
+use crate::base::fault::{ensure, Result};
+use crate::base::text::Escaped;
 use crate::link::elf::format::index;
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, Result};
 use crate::link::kallsyms::TAG_BOUNDS;
 use crate::link::layout::TAGS_SECTION;
-use crate::link::text::Escaped;
 
 /// The table of `pr_debug` calls.
 pub(super) const DEBUG_SITES: &[u8] = b"__dyndbg";

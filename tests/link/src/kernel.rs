@@ -3,9 +3,9 @@
 //! A kernel that exists only as data, and a whole link for it.
 
 use rsloader_link::arch::{Arch, X86_64};
+use rsloader_link::base::fault::Fault;
 use rsloader_link::btf::Btf;
 use rsloader_link::elf::Elf;
-use rsloader_link::fault::Fault;
 use rsloader_link::image::{PerArea, Region};
 use rsloader_link::imports::{Definition, Export, Reach};
 use rsloader_link::object::Force;
@@ -183,9 +183,9 @@ impl Exports for Kernel {
     }
 
     /// The end of a hidden name says what is odd about it.
-    fn definitions(&self, name: &[u8]) -> Result<buffer::Buffer<Definition<'_>>> {
+    fn definitions(&self, name: &[u8]) -> Result<base::buffer::Buffer<Definition<'_>>> {
         let count = usize::from(self.is_defined(name)) + usize::from(name.ends_with(b"twice"));
-        buffer::Buffer::collect((0..count).map(|index| Definition {
+        base::buffer::Buffer::collect((0..count).map(|index| Definition {
             address: export(name).address,
             offset: 16 * index as i64,
             provider: None,

@@ -3,12 +3,12 @@
 //! What must hold for any bytes at all. Each function panics where it does not.
 
 use crate::kernel::Kernel;
+use rsloader_link::base::text::SymbolName;
 use rsloader_link::elf::Elf;
 use rsloader_link::layout::Frame;
 use rsloader_link::object::modinfo_entries;
 use rsloader_link::signature::{self, Signer};
-use rsloader_link::stream::{self, gzip, xz, zstd, Compression, Format};
-use rsloader_link::text::SymbolName;
+use rsloader_link::unpack::{self, gzip, xz, zstd, Compression, Format};
 use rsloader_link::{survey_relocations, Area, Layout, Object, Report, Result};
 
 fn is_plain(text: &str) -> bool {
@@ -112,12 +112,12 @@ pub fn split(mut bytes: &[u8], crc32: xz::Crc32) -> usize {
 fn after_item(bytes: &[u8], crc32: xz::Crc32) -> Result<&[u8]> {
     let rest = match Format::of(bytes).ok_or_else(|| Format::unknown(bytes))? {
         Format::Params => {
-            let (line, rest) = stream::split_params(bytes)?;
+            let (line, rest) = unpack::split_params(bytes)?;
             assert!(!line.contains(&0) && !line.contains(&b'\n'));
             return Ok(rest);
         }
         Format::Elf => {
-            let (object, rest) = stream::split_object(bytes);
+            let (object, rest) = unpack::split_object(bytes);
             assert_eq!(object.len() + rest.len(), bytes.len());
             assert!(signature::split(object).is_none_or(|(body, _)| object.starts_with(body)));
             assert!(Signer::of(object).is_none_or(|signer| is_plain(&signer.to_string())));
@@ -140,5 +140,5 @@ fn after_item(bytes: &[u8], crc32: xz::Crc32) -> Result<&[u8]> {
             &bytes[4..]
         }
     };
-    stream::check_after_packed(rest, true).map(|()| rest)
+    unpack::check_after_packed(rest, true).map(|()| rest)
 }

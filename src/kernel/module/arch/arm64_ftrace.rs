@@ -6,10 +6,10 @@
 //! twice, flushes the TLB twice and cleans the caches. Here the code is still writable and is
 //! cleaned afterwards as a whole, so two stores do.
 
+use crate::base::buffer::Buffer;
+use crate::base::sort::sort;
 use crate::kernel::lock::Held;
 use crate::kernel::{bindings, services};
-use crate::link::buffer::Buffer;
-use crate::link::sort::sort;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
 use kernel::page::PAGE_SIZE;

@@ -6,10 +6,10 @@
 //! for each. It passes over a site that is right already, and corrects any that is not, so all that
 //! is at stake here is time.
 
+use crate::base::buffer::Buffer;
+use crate::base::sort::sort_by_key;
 use crate::kernel::module::Listed;
 use crate::kernel::{bindings, services, Kernel};
-use crate::link::buffer::Buffer;
-use crate::link::sort::sort_by_key;
 use crate::link::{Area, Linked, Result, Running};
 use kernel::ffi::c_void;
 

@@ -3,10 +3,10 @@
 //! The modules that a tenant has open, and what it takes from them.
 
 use super::Tenant;
+use crate::base::fault::{Fault, Result};
 use crate::kernel::bindings;
 use crate::kernel::module::providers::{begin_use, end_use};
 use crate::kernel::module_list::{has_taint, lock_modules, Entry, ModuleList};
-use crate::link::fault::{Fault, Result};
 use crate::link::imports::{Export, Importer};
 use kernel::prelude::{CStr, GFP_KERNEL};
 use kernel::str::CStrExt;

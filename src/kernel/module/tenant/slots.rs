@@ -7,9 +7,9 @@
 //! under a lock that the exit function may need.
 
 use super::{Host, Main, Tenant};
+use crate::base::fault::{fault, Fault, Result};
 use crate::kernel::module_list::lock_modules;
 use crate::kernel::{bindings, errno_of};
-use crate::link::fault::{fault, Fault, Result};
 use crate::link::object::Name;
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering};

@@ -11,7 +11,7 @@ mod sites;
 mod veneers;
 
 use super::{Arch, Encoded, Formula, Instruction, Plan, Veneers};
-use crate::link::fault::Result;
+use crate::base::fault::Result;
 use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Area, Object};

@@ -7,11 +7,11 @@
 use super::instruction::PAGE;
 use super::relocations::{kind, Kind};
 use super::Arm64;
+use crate::base::buffer::Buffer;
+use crate::base::fault::{ensure, Result};
 use crate::link::arch::{Plan, Room};
-use crate::link::buffer::Buffer;
 use crate::link::elf::format::{index, Rela, SHF_EXECINSTR, SHF_RELA_LIVEPATCH, SHT_RELA};
 use crate::link::elf::Home;
-use crate::link::fault::{ensure, Result};
 use crate::link::{Object, Target};
 
 const CACHE_LINE: usize = 64;

@@ -9,8 +9,8 @@ mod shared;
 mod sites;
 
 use super::{Arch, Formula, Width};
+use crate::base::fault::Result;
 use crate::link::elf::format::index;
-use crate::link::fault::Result;
 use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::{Image, Layout, Target};

@@ -8,11 +8,11 @@
 
 use super::sites::destination;
 use super::X86_64;
+use crate::base::fault::{ensure, fault, Result};
+use crate::base::text::Escaped;
 use crate::link::elf::format::index;
-use crate::link::fault::{ensure, fault, Result};
 use crate::link::image::Span;
 use crate::link::shared::{Meaning, SharedArch};
-use crate::link::text::Escaped;
 use crate::link::{Area, Image, Layout, Target};
 
 const JUMP: u8 = 0xe9;

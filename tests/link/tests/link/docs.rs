@@ -2,8 +2,8 @@
 
 //! docs/errors.md lists what the code has.
 
-use rsloader_link::fault::{codes, Errno};
-use rsloader_link::limits::*;
+use rsloader_link::base::fault::{codes, Errno};
+use rsloader_link::base::limits::*;
 
 const PAGE: &str = include_str!("../../../../docs/errors.md");
 

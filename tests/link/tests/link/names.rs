@@ -2,8 +2,8 @@
 
 //! Finding names, and showing them.
 
+use rsloader_link::base::text::{Escaped, SymbolName, Text};
 use rsloader_link::names::{NameIndex, Nearest};
-use rsloader_link::text::{Escaped, SymbolName, Text};
 
 const MANGLED: [&str; 6] = [
     "_RNvNtCsb5MLIFMWygY_6kernel5print11call_printk",

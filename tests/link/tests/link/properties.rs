@@ -3,7 +3,7 @@
 //! Seeded runs of what the fuzzers do.
 
 use crate::accepted;
-use rsloader_link::sort::sort_by_key;
+use rsloader_link::base::sort::sort_by_key;
 use rsloader_link_tests::fixture::{arm64, arm64_kernel, bare, kernel, ko, shared};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;

@@ -4,8 +4,8 @@
 
 use crate::accepted;
 use rsloader_link::signature::{self, Signer, MARKER};
-use rsloader_link::stream::xz::{Check, Stream};
-use rsloader_link::stream::{self, crc64, gzip, zstd, Format};
+use rsloader_link::unpack::xz::{Check, Stream};
+use rsloader_link::unpack::{self, crc64, gzip, zstd, Format};
 use rsloader_link_tests::fixture::{bare, kernel, ko, make};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;
@@ -135,9 +135,9 @@ fn objects_in_a_stream_keep_their_signatures() {
     let (once, next) = (signed(&ko(&[]), ""), bare(&[]));
     for first in [ko(&[]), signed(&once, ""), once.clone()] {
         let stream = [&first[..], &next].concat();
-        assert!(stream::split_object(&stream) == (&first[..], &next[..]));
+        assert!(unpack::split_object(&stream) == (&first[..], &next[..]));
         let stream = [&first[..], b"junk"].concat();
-        assert!(stream::split_object(&stream) == (&stream[..], &[][..]));
+        assert!(unpack::split_object(&stream) == (&stream[..], &[][..]));
     }
     // The kernel takes off only the last signature.
     accepted(&kernel(), &once);
@@ -147,10 +147,10 @@ fn objects_in_a_stream_keep_their_signatures() {
 fn a_signature_after_compressed_data_is_explained() {
     let file = signed(&xz("", b"data"), "");
     let rest = Stream::parse(&file, crc32fast::hash).unwrap().rest;
-    let fault = stream::check_after_packed(rest, true).unwrap_err();
+    let fault = unpack::check_after_packed(rest, true).unwrap_err();
     assert_eq!(fault.code().name, "signed-after-compressing");
-    assert!(stream::check_after_packed(b"\x7fELF", true).is_ok());
-    assert!(stream::check_after_packed(b"\x7fELF", false).is_err());
+    assert!(unpack::check_after_packed(b"\x7fELF", true).is_ok());
+    assert!(unpack::check_after_packed(b"\x7fELF", false).is_err());
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_params_line_may_come_from_any_editor() {
         let stream = [line.as_bytes(), b"\x7fELF"].concat();
         assert_eq!(Format::of(&stream), Some(Format::Params));
         assert_eq!(
-            stream::split_params(&stream).unwrap(),
+            unpack::split_params(&stream).unwrap(),
             (&b"a=1 b"[..], &b"\x7fELF"[..])
         );
     }
@@ -170,7 +170,7 @@ fn a_params_line_may_come_from_any_editor() {
         "params: a\nparams: b\n",
     ] {
         assert!(
-            stream::split_params(stream.as_bytes()).is_err(),
+            unpack::split_params(stream.as_bytes()).is_err(),
             "{stream:?}"
         );
     }

@@ -2,8 +2,8 @@
 
 //! Text for people. Whatever comes from a file is shown through [`Escaped`] or [`SymbolName`].
 
-use crate::link::buffer::Buffer;
-use crate::link::demangle::demangle;
+use crate::base::buffer::Buffer;
+use crate::base::demangle::demangle;
 use core::fmt::{self, Display, Write};
 
 /// Bytes from a file, shown so that they cannot act on a terminal or forge a line of a log.

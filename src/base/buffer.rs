@@ -2,7 +2,7 @@
 
 //! A vector whose growth can fail: `KVVec` in the kernel, `Vec` on the host.
 
-use crate::link::fault::{Fault, Result};
+use crate::base::fault::{Fault, Result};
 use core::ops::{Deref, DerefMut};
 
 #[cfg(MODULE)]

@@ -2,6 +2,8 @@
 
 //! Telling the items of a byte stream apart, and the containers of compressed ones.
 
+#![forbid(unsafe_code)]
+
 mod crc64;
 pub mod gzip;
 pub mod xz;
@@ -9,12 +11,12 @@ pub mod zstd;
 
 pub use crc64::crc64;
 
+use crate::base::fault::{ensure, fault, Fault, Result};
+use crate::base::limits::MAX_PARAMS;
+use crate::base::text::Escaped;
 use crate::link::elf::format::MAGIC;
 use crate::link::elf::Elf;
-use crate::link::fault::{ensure, fault, Fault, Result};
-use crate::link::limits::MAX_PARAMS;
 use crate::link::signature;
-use crate::link::text::Escaped;
 
 /// How a file is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,8 +5,8 @@
 //! `core`'s sorts have all three, and objtool cannot follow them. This is a natural merge sort,
 //! which also suits a linker's tables: they are a few runs that are sorted already.
 
-use crate::link::buffer::Buffer;
-use crate::link::fault::Result;
+use crate::base::buffer::Buffer;
+use crate::base::fault::Result;
 
 /// Runs shorter than this are not worth merging, and are lengthened by insertion first.
 const MIN_RUN: usize = 8;

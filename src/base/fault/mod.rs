@@ -7,7 +7,7 @@ mod report;
 
 pub use report::Report;
 
-use crate::link::text::Text;
+use crate::base::text::Text;
 use core::fmt::{self, Display};
 
 /// A value, or the fault that stood in its way.
@@ -118,8 +118,8 @@ impl core::error::Error for Fault {}
 /// Makes a [`Fault`] from the name of one of the [`codes`] and its facts, as for `format!`.
 macro_rules! fault {
     ($code:ident, $($facts:tt)+) => {
-        $crate::link::fault::Fault::new(
-            &$crate::link::fault::codes::$code,
+        $crate::base::fault::Fault::new(
+            &$crate::base::fault::codes::$code,
             format_args!($($facts)+),
         )
     };
@@ -130,7 +130,7 @@ pub(crate) use fault;
 macro_rules! ensure {
     ($condition:expr, $($fault:tt)+) => {
         if !$condition {
-            return Err($crate::link::fault::fault!($($fault)+));
+            return Err($crate::base::fault::fault!($($fault)+));
         }
     };
 }

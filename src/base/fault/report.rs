@@ -3,7 +3,7 @@
 //! All that there is to say about one file.
 
 use super::{Errno, Fault, Result};
-use crate::link::text::{written, Text};
+use crate::base::text::{written, Text};
 use core::fmt::{self, Display};
 
 /// More faults than these are counted and not kept, so that no file can flood a log.
