@@ -6,7 +6,7 @@
 
 use crate::file::{name_by_path, normal_name};
 use crate::output::shown;
-use anyhow::{anyhow, ensure, Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;

@@ -3,7 +3,7 @@
 //! Writing for people and for programs.
 
 use anstyle::{AnsiColor, Style};
-use rsloader_link::base::text::{written, Escaped};
+use rsloader_link::base::text::{Escaped, written};
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Write};

@@ -5,10 +5,10 @@
 use crate::file::FileParam;
 use crate::output::escaped;
 use crate::verdict::fault;
+use rsloader_link::Fault;
 use rsloader_link::base::text::{Escaped, List};
 use rsloader_link::names::Nearest;
 use rsloader_link::object::Name;
-use rsloader_link::Fault;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 

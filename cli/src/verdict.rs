@@ -2,7 +2,7 @@
 
 //! What became of one module, whether the kernel or the offline linker judged it.
 
-use crate::output::{shown, styled, ASIDE, BAD, GOOD};
+use crate::output::{ASIDE, BAD, GOOD, shown, styled};
 use rsloader_link::base::fault::Code;
 use rsloader_link::{Fault, Report};
 use serde::{Serialize, Serializer};

@@ -3,7 +3,7 @@
 //! `rsloader autoclean`.
 
 use crate::device::Device;
-use crate::output::{styled, Format, ASIDE, GOOD};
+use crate::output::{ASIDE, Format, GOOD, styled};
 use crate::running::{self, holders};
 use anyhow::Result;
 use serde::Serialize;

@@ -3,11 +3,11 @@
 //! `rsloader info`.
 
 use crate::depmod::Dependencies;
-use crate::file::{self, normal_name, ModuleFile};
+use crate::file::{self, ModuleFile, normal_name};
 use crate::kmod::Kmod;
-use crate::output::{escaped, hex, shown, styled, Format, ASIDE};
+use crate::output::{ASIDE, Format, escaped, hex, shown, styled};
 use crate::running::{self, Loaded, Sameness};
-use anyhow::{anyhow, ensure, Result};
+use anyhow::{Result, anyhow, ensure};
 use rsloader_link::object::modinfo_entries;
 use serde::Serialize;
 use std::collections::BTreeMap;

@@ -2,9 +2,9 @@
 
 //! `rsloader link`.
 
-use super::map::{parse_base, Job};
+use super::map::{Job, parse_base};
 use crate::output::shown;
-use anyhow::{ensure, Context, Result};
+use anyhow::{Context, Result, ensure};
 use rsloader_link::base::text::List;
 use std::path::PathBuf;
 

@@ -2,7 +2,7 @@
 
 //! `rsloader list`.
 
-use crate::output::{styled, Format, HEADING};
+use crate::output::{Format, HEADING, styled};
 use crate::running::{self, Loaded};
 use anyhow::Result;
 

@@ -5,12 +5,12 @@
 use crate::device::Device;
 use crate::file::ModuleFile;
 use crate::kmod::{Action, Kmod};
-use crate::output::{shown, Format, Progress};
+use crate::output::{Format, Progress, shown};
 use crate::plan::{Outcome, Plan, Request, Runner, Status, Step};
 use crate::running::{self, Sameness};
-use crate::verdict::{fault, Timing, Verdict};
+use crate::verdict::{Timing, Verdict, fault};
 use crate::{parallel, params};
-use anyhow::{bail, ensure, Result};
+use anyhow::{Result, bail, ensure};
 use rsloader_link::object::Force;
 use serde_json::json;
 use std::ffi::{OsStr, OsString};

@@ -4,12 +4,12 @@
 
 use crate::file::ModuleFile;
 use crate::offline::{Choice, Kernel, Placement};
-use crate::output::{escaped, styled, Format, HEADING};
+use crate::output::{Format, HEADING, escaped, styled};
 use crate::verdict::{Timing, Verdict};
 use anyhow::Result;
 use rsloader_link::base::text::SymbolName;
-use rsloader_link::elf::format::{STB_LOCAL, STT_FILE, STT_SECTION};
 use rsloader_link::elf::Home;
+use rsloader_link::elf::format::{STB_LOCAL, STT_FILE, STT_SECTION};
 use rsloader_link::{Area, Image, Relocated};
 use serde::{Serialize, Serializer};
 use std::io::{self, Write};

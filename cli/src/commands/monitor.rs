@@ -3,7 +3,7 @@
 //! `rsloader monitor`.
 
 use crate::device::{Event, Events};
-use crate::output::{complain, styled, Format, ASIDE, BAD, GOOD};
+use crate::output::{ASIDE, BAD, Format, GOOD, complain, styled};
 use crate::verdict::{strerror, write_reasons};
 use anyhow::Result;
 use std::io::{self, Write};

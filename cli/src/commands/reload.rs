@@ -5,10 +5,10 @@
 use super::{load, unload};
 use crate::device::Device;
 use crate::kmod::Kmod;
-use crate::output::{complain, shown, Format};
+use crate::output::{Format, complain, shown};
 use crate::plan::{Outcome, Plan, Request, Status};
 use crate::running;
-use crate::verdict::{fault, Timing, Verdict};
+use crate::verdict::{Timing, Verdict, fault};
 use anyhow::Result;
 use rsloader_link::object::Force;
 use std::ffi::OsString;

@@ -9,16 +9,16 @@ use crate::kmod::Kmod;
 use crate::output::shown;
 use crate::plan::{Outcome, Plan, Request, Status};
 use crate::running::{self, log::Log};
-use anyhow::{bail, ensure, Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use rsloader_link::object::MAIN;
-use rustix::event::{poll, PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A signal that comes just before a wait is noticed after this long.
 const WAIT: &Timespec = &Timespec {

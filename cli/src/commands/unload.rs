@@ -2,8 +2,8 @@
 
 //! `rsloader unload`.
 
-use crate::file::{self, normal_name, ModuleFile};
-use crate::output::{styled, Format, BAD, GOOD};
+use crate::file::{self, ModuleFile, normal_name};
+use crate::output::{BAD, Format, GOOD, styled};
 use crate::running::{self, holders};
 use crate::verdict::{aside, strerror};
 use anyhow::Result;

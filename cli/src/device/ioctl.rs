@@ -9,7 +9,7 @@
 mod request;
 
 use request::Request;
-use rustix::ioctl::{opcode, Opcode, Setter, Updater};
+use rustix::ioctl::{Opcode, Setter, Updater, opcode};
 use std::ffi::CStr;
 use std::os::fd::BorrowedFd;
 

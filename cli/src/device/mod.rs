@@ -9,9 +9,9 @@ mod ioctl;
 pub use events::{Event, Events};
 
 use crate::running::log::Log;
-use crate::verdict::{fault, strerror, Times, Verdict};
-use anyhow::{anyhow, ensure, Context, Result};
-use rsloader_link::base::fault::{codes, Code, Errno};
+use crate::verdict::{Times, Verdict, fault, strerror};
+use anyhow::{Context, Result, anyhow, ensure};
+use rsloader_link::base::fault::{Code, Errno, codes};
 use rsloader_link::object::Force;
 use std::ffi::CString;
 use std::fs::{File, OpenOptions};

@@ -8,10 +8,10 @@ mod unpack;
 pub use tables::{FileExport, FileParam, Tables};
 
 use crate::output::escaped;
-use crate::verdict::{fault, strerror, Times};
+use crate::verdict::{Times, fault, strerror};
 use rsloader_link::base::fault::Errno;
 use rsloader_link::base::limits::MAX_IMAGE;
-use rsloader_link::{signature, Fault, Result};
+use rsloader_link::{Fault, Result, signature};
 use rustix::fs::OFlags;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -93,7 +93,7 @@ fn read_all(mut file: File) -> Result<Vec<u8>> {
             return Err(fault!(
                 TOO_LARGE,
                 "the file has {size} bytes; the limit is {MAX_IMAGE}"
-            ))
+            ));
         }
         _ => {}
     }

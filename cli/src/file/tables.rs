@@ -3,12 +3,12 @@
 //! Names, exports, imports and parameters, read from a file with no kernel at hand.
 
 use crate::output::escaped;
+use rsloader_link::Result;
 use rsloader_link::base::limits::MAX_NAME;
 use rsloader_link::base::text::until_nul;
-use rsloader_link::elf::format::{index, Rela, STB_LOCAL, STB_WEAK};
+use rsloader_link::elf::format::{Rela, STB_LOCAL, STB_WEAK, index};
 use rsloader_link::elf::{Dynamic, Elf, Home, Symbols};
-use rsloader_link::object::{exports, modinfo_entries, Name, THIS_MODULE_SECTION};
-use rsloader_link::Result;
+use rsloader_link::object::{Name, THIS_MODULE_SECTION, exports, modinfo_entries};
 
 /// A symbol that a file exports.
 #[derive(Clone, PartialEq, Eq)]

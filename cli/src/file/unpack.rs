@@ -3,9 +3,9 @@
 //! Decompression, which the kernel does with its own decoders.
 
 use crate::verdict::fault;
-use rsloader_link::base::limits::MAX_IMAGE;
-use rsloader_link::unpack::{check_after_packed, xz, Compression, Format};
 use rsloader_link::Result;
+use rsloader_link::base::limits::MAX_IMAGE;
+use rsloader_link::unpack::{Compression, Format, check_after_packed, xz};
 use std::io::{self, Read};
 
 /// The contents of a file, whether it is compressed or not.

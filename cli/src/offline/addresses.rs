@@ -3,7 +3,7 @@
 //! The addresses of a kernel's symbols, from `System.map` or `/proc/kallsyms`.
 
 use crate::output::shown;
-use anyhow::{ensure, Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

@@ -3,12 +3,12 @@
 //! Who exports which name, by `Module.symvers` and by the files at hand.
 
 use super::{Kernel, Placement};
-use crate::file::{name_by_path, normal_name, FileExport, ModuleFile};
-use anyhow::{ensure, Context, Result};
+use crate::file::{FileExport, ModuleFile, name_by_path, normal_name};
+use anyhow::{Context, Result, ensure};
+use rsloader_link::Exports;
 use rsloader_link::base::buffer::Buffer;
 use rsloader_link::imports::{Definition, Export, Provider, Reach};
 use rsloader_link::object::ModInfo;
-use rsloader_link::Exports;
 use std::collections::{HashMap, HashSet};
 
 /// The id of the kernel itself among the owners of exports.

@@ -6,14 +6,14 @@ use super::exports::View;
 use super::{Kernel, SignatureGate};
 use crate::file::ModuleFile;
 use crate::output::escaped;
-use crate::verdict::{fault, Verdict};
+use crate::verdict::{Verdict, fault};
 use rsloader_link::base::fault::Errno;
 use rsloader_link::base::text::SymbolName;
 use rsloader_link::image::Region;
 use rsloader_link::imports::check_unique;
 use rsloader_link::layout::Frame;
 use rsloader_link::object::Force;
-use rsloader_link::{survey_relocations, Area, Exports, Image, Imports, Layout, Object};
+use rsloader_link::{Area, Exports, Image, Imports, Layout, Object, survey_relocations};
 use rsloader_link::{Relocated, Report, Result, Target};
 
 const PAGE_SIZE: usize = 4096;

@@ -2,8 +2,8 @@
 
 //! What the running kernel would say about its architecture.
 
-use super::config::{defined_number, Options};
-use anyhow::{bail, ensure, Context, Result};
+use super::config::{Options, defined_number};
+use anyhow::{Context, Result, bail, ensure};
 use rsloader_link::arch::{Arch, Arm64, X86_64};
 use std::ops::Range;
 

@@ -16,12 +16,12 @@ use crate::output::shown;
 use crate::providers::Finder;
 use crate::running;
 use addresses::Addresses;
-use anyhow::{anyhow, Context, Result};
+use anyhow::{Context, Result, anyhow};
 use config::Options;
 use exports::Table;
 use machine::Machine;
 use rsloader_link::btf::Btf;
-use rsloader_link::elf::{format::MAGIC, Elf};
+use rsloader_link::elf::{Elf, format::MAGIC};
 use rsloader_link::target::{Abi, Config};
 use std::path::{Path, PathBuf};
 

@@ -10,7 +10,7 @@ pub use request::Request;
 pub use run::{Outcome, Runner, Status};
 
 use crate::depmod::Dependencies;
-use crate::kmod::{is_pattern, Action, Config, Entry};
+use crate::kmod::{Action, Config, Entry, is_pattern};
 use std::collections::HashMap;
 
 /// The loading of one module.

@@ -4,12 +4,12 @@
 
 use super::Plan;
 use crate::depmod::Dependencies;
-use crate::file::{self, normal_name, ModuleFile};
+use crate::file::{self, ModuleFile, normal_name};
 use crate::kmod::{Action, Entry, Kmod};
 use crate::output::shown;
 use crate::providers::{Finder, Provider};
 use crate::{params, running};
-use anyhow::{bail, ensure, Result};
+use anyhow::{Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

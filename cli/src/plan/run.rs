@@ -6,9 +6,9 @@ use super::queue::Queue;
 use super::{Plan, Step};
 use crate::device::Device;
 use crate::kmod::Action;
-use crate::output::{shown, Progress};
+use crate::output::{Progress, shown};
 use crate::running;
-use crate::verdict::{fault, Verdict};
+use crate::verdict::{Verdict, fault};
 use rsloader_link::base::fault::codes;
 use rsloader_link::object::Force;
 use serde::Serialize;
@@ -172,7 +172,7 @@ impl Runner<'_> {
         let status = shell.env("MODPROBE_OPTIONS", self.install_options).status();
         let failure = match status {
             Ok(status) if status.success() => {
-                return Outcome::with_status(step, Status::Installed, Verdict::default())
+                return Outcome::with_status(step, Status::Installed, Verdict::default());
             }
             Ok(status) => status.to_string(),
             Err(error) => error.to_string(),

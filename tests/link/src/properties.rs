@@ -8,8 +8,8 @@ use rsloader_link::elf::Elf;
 use rsloader_link::layout::Frame;
 use rsloader_link::object::modinfo_entries;
 use rsloader_link::signature::{self, Signer};
-use rsloader_link::unpack::{self, gzip, xz, zstd, Compression, Format};
-use rsloader_link::{survey_relocations, Area, Layout, Object, Report, Result};
+use rsloader_link::unpack::{self, Compression, Format, gzip, xz, zstd};
+use rsloader_link::{Area, Layout, Object, Report, Result, survey_relocations};
 
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
@@ -134,9 +134,10 @@ fn after_item(bytes: &[u8], crc32: xz::Crc32) -> Result<&[u8]> {
             let beginning = zstd::Beginning::of(bytes);
             // Only the window may differ, and only by being smaller.
             let mut pairs = beginning.bytes().iter().zip(bytes).enumerate();
-            assert!(pairs
-                .all(|(at, (new, old))| new == old
-                    || at == zstd::Beginning::CHANGED - 1 && new < old));
+            assert!(
+                pairs.all(|(at, (new, old))| new == old
+                    || at == zstd::Beginning::CHANGED - 1 && new < old)
+            );
             &bytes[4..]
         }
     };

@@ -5,7 +5,7 @@
 use crate::relocations::assert_linked_like;
 use crate::{accepted, refused};
 use rsloader_link_tests::fixture::{arm64, arm64_kernel, assemble_arm64, make};
-use rsloader_link_tests::kernel::{address_of, export, Kernel, Module};
+use rsloader_link_tests::kernel::{Kernel, Module, address_of, export};
 
 const LD: &str = "aarch64-linux-gnu-ld";
 const PREAMBLE: &str = ".section .modinfo; .asciz \"license=GPL\", \"name=random\"; .text\n";
@@ -236,9 +236,11 @@ fn with_the_erratum_no_adrp_ends_a_page() {
         let pages = module.memory[rsloader_link::Area::Text].chunks_exact(4096);
         assert!(pages.len() > 5);
         for page in pages {
-            assert!([page[4091], page[4095]]
-                .iter()
-                .all(|top| top & 0x9f != 0x90));
+            assert!(
+                [page[4091], page[4095]]
+                    .iter()
+                    .all(|top| top & 0x9f != 0x90)
+            );
         }
     }
 }

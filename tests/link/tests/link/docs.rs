@@ -2,7 +2,7 @@
 
 //! docs/errors.md lists what the code has.
 
-use rsloader_link::base::fault::{codes, Errno};
+use rsloader_link::base::fault::{Errno, codes};
 use rsloader_link::base::limits::*;
 
 const PAGE: &str = include_str!("../../../../docs/errors.md");

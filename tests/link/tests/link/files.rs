@@ -5,8 +5,8 @@
 use crate::{accepted, refused};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection};
-use rsloader_link::base::text::until_nul;
 use rsloader_link::Area;
+use rsloader_link::base::text::until_nul;
 use rsloader_link_tests::fixture::{bare, kernel, ko, make};
 use rsloader_link_tests::kernel::Module;
 

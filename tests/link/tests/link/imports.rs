@@ -3,11 +3,11 @@
 //! Who may import what, and what is said to those who may not.
 
 use crate::{accepted, refused};
-use rsloader_link::imports::{check_unique, Export, Provider};
-use rsloader_link::object::Name;
 use rsloader_link::Report;
+use rsloader_link::imports::{Export, Provider, check_unique};
+use rsloader_link::object::Name;
 use rsloader_link_tests::fixture::{kernel, ko};
-use rsloader_link_tests::kernel::{export, Kernel};
+use rsloader_link_tests::kernel::{Kernel, export};
 
 /// A module with a pointer to each of the `names`, and this in place of its licence.
 fn importing(names: &str, info: &str) -> Vec<u8> {
@@ -158,12 +158,16 @@ fn taken_exports_are_listed_unless_their_owner_is_being_replaced() {
         let names = names.iter().map(|name| name.as_bytes());
         check_unique(names, &kernel, replaced, &mut Report::default()).map_err(|f| f.to_string())
     };
-    assert!(check(&["b", "a"], None)
-        .unwrap_err()
-        .contains("the kernel already exports a, b"));
-    assert!(check(&["ours"], None)
-        .unwrap_err()
-        .contains("old already exports ours"));
+    assert!(
+        check(&["b", "a"], None)
+            .unwrap_err()
+            .contains("the kernel already exports a, b")
+    );
+    assert!(
+        check(&["ours"], None)
+            .unwrap_err()
+            .contains("old already exports ours")
+    );
     assert_eq!(check(&["ours"], Name::new(b"old", 56).ok()), Ok(()));
 }
 

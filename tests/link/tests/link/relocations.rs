@@ -5,9 +5,9 @@
 use crate::{accepted, refused};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use rsloader_link::Exports;
 use rsloader_link::elf::format::{SHF_RELA_LIVEPATCH, SHN_LIVEPATCH};
 use rsloader_link::elf::{Elf, Symbols};
-use rsloader_link::Exports;
 use rsloader_link_tests::fixture::{kernel, ko, make};
 use rsloader_link_tests::kernel::Kernel;
 

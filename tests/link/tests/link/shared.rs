@@ -5,7 +5,7 @@
 use crate::{accepted, refused};
 use rsloader_link::Area;
 use rsloader_link_tests::fixture::{kernel, link_shared, make, shared};
-use rsloader_link_tests::kernel::{address_of, Module, MODULES_START};
+use rsloader_link_tests::kernel::{MODULES_START, Module, address_of};
 use std::collections::HashMap;
 
 /// A module, and the addresses that `nm` gives its symbols.

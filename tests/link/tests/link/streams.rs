@@ -3,9 +3,9 @@
 //! Splitting a stream, the containers of compressed files, and signatures.
 
 use crate::accepted;
-use rsloader_link::signature::{self, Signer, MARKER};
+use rsloader_link::signature::{self, MARKER, Signer};
 use rsloader_link::unpack::xz::{Check, Stream};
-use rsloader_link::unpack::{self, crc64, gzip, zstd, Format};
+use rsloader_link::unpack::{self, Format, crc64, gzip, zstd};
 use rsloader_link_tests::fixture::{bare, kernel, ko, make};
 use rsloader_link_tests::mutate::{Mutator, Scope};
 use rsloader_link_tests::properties;
