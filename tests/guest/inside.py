@@ -30,9 +30,15 @@ def explain(error):
 def restore(baseline):
     """Unloads what a test has left loaded. Says whether the guest is as it was."""
     for name in kernel.modules():
-        if name not in baseline:
+        if name not in baseline | kernel.crashed:
             kernel.try_unload(name)
-    return set(kernel.modules()) == baseline
+    modules = kernel.modules()
+    # A crashed module keeps those that it uses, and they keep theirs. Users are listed first.
+    stuck = kernel.crashed & set(modules)
+    for name, (_size, _count, users, *_) in modules.items():
+        if stuck & set(users.split(",")):
+            stuck.add(name)
+    return set(modules) == baseline | stuck
 
 
 def look_for_leaks(kmemleak):
@@ -64,7 +70,7 @@ def run(name, function, log, baseline=None):
     elif failed:
         print("the end of the kernel's log:", *lines[-12:], sep="\n")
     print("@fail" if failed or trouble or not is_clean else "@pass")
-    return is_clean and not trouble and not (failed and baseline is None)
+    return is_clean and not (trouble or kernel.crashed) and not (failed and baseline is None)
 
 
 def main():

@@ -21,6 +21,11 @@ static bool async;
 module_param(async, bool, 0444);
 MODULE_PARM_DESC(async, "Leave the waiting to an asynchronous function");
 
+static int *nowhere;
+static bool crash;
+module_param(crash, bool, 0444);
+MODULE_PARM_DESC(crash, "Oops at the end of init");
+
 static char *request;
 module_param(request, charp, 0444);
 MODULE_PARM_DESC(request, "A module to ask for in init");
@@ -46,6 +51,8 @@ static int __init scripted_init(void)
 		async_schedule(wait_for_release, NULL);
 	else
 		wait_for_release(NULL, 0);
+	if (crash)
+		WRITE_ONCE(*READ_ONCE(nowhere), 1);
 	return READ_ONCE(result);
 }
 module_init(scripted_init);
@@ -58,5 +65,5 @@ static void __exit scripted_exit(void)
 }
 module_exit(scripted_exit);
 
-MODULE_DESCRIPTION("Fails, waits or loads another module in init");
+MODULE_DESCRIPTION("Fails, crashes, waits or loads another module in init");
 MODULE_LICENSE("GPL");

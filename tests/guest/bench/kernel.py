@@ -3,10 +3,12 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import re
 import struct
 import time
+from collections import Counter
 from pathlib import Path
 
 from .paths import by_machine
@@ -28,8 +30,13 @@ VMALLOC_NOISE = re.compile(
     r"kernel_clone|copy_process|dup_task_struct|thread_stack|unpurged|pcpu_|bpf_|n_tty|_rox|"
     r"execmem_cache|kasan|stack_depot|alloc_mod_tags_mem"
 )
+# The line that numbers an oops, and the lines that may announce one just before it.
+OOPS = re.compile(r"(Oops|Internal error): .* \[#\d+\]")
+OOPS_HEADING = re.compile(r"BUG: (kernel NULL|unable to handle)|kernel BUG at|cut here")
 
-_expected = []
+_expected = Counter()
+# The modules that oopsed as a test asked. The kernel never lets them go.
+crashed = set()
 
 
 def syscall(number, *arguments):
@@ -101,14 +108,42 @@ def expected_warning():
     """A log whose warnings do not fail the test, which must check them itself."""
     log = Log()
     yield log
-    _expected.extend(log.lines())
+    _expected.update(log.lines())
+
+
+@contextlib.contextmanager
+def expected_oops(module):
+    """A log that must get one oops, in `module`. Any other warning still fails the test.
+
+    The oops kills the process that it happens in, so load from a `Child` or a command.
+    `module` may stay loaded, and the guest is replaced after the test.
+    """
+    log = Log()
+    crashed.add(module)
+    yield log
+    report = wait_for(lambda: _first_oops(log.lines()), f"an oops in {module}")
+    assert any(f"[{module}]" in line for line in report), "\n".join(report)
+    _expected.update(report)
+
+
+def _first_oops(lines):
+    """The lines of the first oops, once it is complete."""
+    start = None
+    for at, line in enumerate(lines):
+        if start is None and OOPS.search(line):
+            start = at
+        elif start is not None and "[ end trace" in line:
+            before = reversed(lines[:start])
+            earlier = itertools.takewhile(lambda line: "[ end trace" not in line, before)
+            return [*filter(OOPS_HEADING.search, earlier), *lines[start:at]]
+    return None
 
 
 def trouble_in(lines):
     """The lines that tell of an oops, a warning or a leak that no test asked for."""
-    found = [line for line in lines if TROUBLE.search(line) and line not in _expected]
+    found = Counter(filter(TROUBLE.search, lines)) - _expected
     _expected.clear()
-    return found
+    return list(found)
 
 
 def modules():
