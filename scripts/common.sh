@@ -33,12 +33,11 @@ usage() {
 	exit 2
 }
 
+SUDO=()
+((EUID == 0)) || SUDO=(sudo '--preserve-env=http_proxy,https_proxy,no_proxy')
+
 as_root() {
-	if ((EUID == 0)); then
-		"$@"
-	else
-		sudo --preserve-env=http_proxy,https_proxy,no_proxy "$@"
-	fi
+	"${SUDO[@]}" "$@"
 }
 
 # Holds the lock file $1 until the script ends. $2 says what its holder is doing.
@@ -51,8 +50,10 @@ lock() {
 	flock "$descriptor"
 }
 
+# This and the next two replace the calling shell, so that a signal meant for it ends the command.
 enter() {
-	as_root unshare --mount "$TOP/scripts/enter" "$ROOT" "$TOP" "${SHARE:-}" "$USERLAND" "$@"
+	exec "${SUDO[@]}" unshare --mount --pid "$TOP/scripts/enter" \
+		"$ROOT" "$TOP" "${SHARE:-}" "$USERLAND" "$@"
 }
 
 # Runs a command in the root, as root, whether or not the set-up is complete.

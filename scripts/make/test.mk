@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Another file adds a suite with TEST_TARGETS +=, or a prerequisite to guest-inputs.
 
-.PHONY: test arm64-binutils test-host test-guest smoke guest-inputs payloads clang-payload demo lint
+.PHONY: test arm64-binutils test-host test-guest test-harness smoke guest-inputs payloads clang-payload demo lint
 
 # For a build whose warnings are expected.
 quietly = output=$$($1 2>&1) || { echo "$$output" >&2; exit 1; }
@@ -21,6 +21,11 @@ test-host: arm64-binutils
 
 test-guest: guest-inputs
 	@set -f; scripts/guest-tests $(TESTS)
+
+TEST_TARGETS += test-harness
+
+test-harness: module samples payloads
+	@tests/harness/run
 
 # A few tests of each kind, in one boot.
 SMOKE_TESTS := samples. module.tables_work.ko module.tables_work.o module.weak_imports.o \

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from collections import Counter
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def make_fixtures(tests):
 
 def boot(suite, guest, tests, tap):
     """Runs tests in one boot, and removes from `tests` those that have had their turn."""
-    plan = FIXTURES / f"plan-{os.getpid()}"
+    plan = FIXTURES / f"plan-{uuid.uuid4()}"
     plan.write_text("\n".join(tests))
     knobs = {
         "APPEND": f"log_buf_len=4M {guest.append} {os.environ.get('APPEND', '')}",
