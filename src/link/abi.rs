@@ -3,7 +3,7 @@
 //! The layouts of the kernel's structs, which depend on its configuration.
 
 use crate::base::fault::{ensure, Result};
-use crate::link::btf::{Btf, Field};
+use crate::link::types::btf::{Btf, Field};
 
 /// A [`Field`] of whole bytes. It is small, because an [`Abi`] passes over the kernel's stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

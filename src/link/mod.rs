@@ -19,7 +19,6 @@
 mod abi;
 pub mod activity;
 pub mod arch;
-pub mod btf;
 pub mod elf;
 pub mod image;
 pub mod imports;
@@ -34,6 +33,7 @@ pub mod shared;
 pub mod signature;
 pub mod tables;
 pub mod target;
+pub mod types;
 
 pub use crate::base::fault::{Fault, Report, Result};
 pub use image::{Area, Image};

@@ -20,9 +20,9 @@ use anyhow::{Context, Result, anyhow};
 use config::Options;
 use exports::Table;
 use machine::Machine;
-use rsloader_link::btf::Btf;
 use rsloader_link::elf::{Elf, format::MAGIC};
 use rsloader_link::target::{Abi, Config};
+use rsloader_link::types::btf::Btf;
 use std::path::{Path, PathBuf};
 
 const RUNNING_BTF: &str = "/sys/kernel/btf/vmlinux";

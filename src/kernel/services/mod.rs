@@ -11,7 +11,7 @@ mod table;
 pub(super) use table::*;
 
 use super::bindings;
-use crate::link::btf::{Btf, Shape};
+use crate::link::types::btf::{Btf, Shape};
 use core::ptr;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use kernel::error::to_result;

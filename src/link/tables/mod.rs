@@ -31,7 +31,8 @@ use crate::link::elf::format::SHT_NOTE;
 use crate::link::layout::{Output, TAGS_SECTION};
 use crate::link::object::exports as own_exports;
 use crate::link::target::Abi;
-use crate::link::{btf, Area};
+use crate::link::types::btf;
+use crate::link::Area;
 use claims::Sharing;
 
 /// The memory that something must be in.

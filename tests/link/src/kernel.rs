@@ -4,12 +4,12 @@
 
 use rsloader_link::arch::{Arch, X86_64};
 use rsloader_link::base::fault::Fault;
-use rsloader_link::btf::Btf;
 use rsloader_link::elf::Elf;
 use rsloader_link::image::{PerArea, Region};
 use rsloader_link::imports::{Definition, Export, Reach};
 use rsloader_link::object::Force;
 use rsloader_link::target::{Abi, Config};
+use rsloader_link::types::btf::Btf;
 use rsloader_link::*;
 use std::collections::BTreeMap;
 
