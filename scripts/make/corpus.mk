@@ -21,7 +21,7 @@ corpus-sample: module corpus-tools
 corpus-tools: $(CORPUS_INIT)
 	@scripts/kbuild tests/corpus/witness
 
-$(CORPUS_INIT): tests/corpus/guest/main.rs src/kernel/user/corpus.rs src/kernel/user/request.rs
+$(CORPUS_INIT): tests/corpus/guest/main.rs tests/corpus/guest/system.rs cli/src/device/request.rs
 	@mkdir -p $(@D)
 	@scripts/in-root rustc --edition 2021 -O -C panic=abort -C strip=symbols \
 		-C target-feature=+crt-static -o $@ $< \

@@ -17,7 +17,7 @@ units := lib/systemd/system
 completions := bash:bash-completion/completions/rsloader zsh:zsh/vendor-completions/_rsloader \
 	       fish:fish/vendor_completions.d/rsloader.fish
 module_sources = Kbuild $(shell find include src -type f ! -name 'generated_*' ! -name '.*' \
-		 ! -name '*.o' ! -name '*.rmeta' ! -name Cargo.toml ! -path src/lib.rs ! -path 'src/kernel/user/*')
+		 ! -name '*.o' ! -name '*.rmeta' ! -name Cargo.toml ! -path src/lib.rs)
 
 .PHONY: deb command install install-command install-source uninstall test-package
 

@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The ioctls from user space, as `include/uapi/linux/rsloader.h` declares them.
-//!
-//! This file is no part of the kernel module. It is the command's only unsafe code, and
-//! `cli/src/device/ioctl.rs` is a link to it.
 
-#[path = "request.rs"]
-mod request;
-
-use request::Request;
-use rustix::ioctl::{Opcode, Setter, Updater, opcode};
+use super::request::Request;
+use rustix::ioctl::{opcode, Opcode, Setter, Updater};
 use std::ffi::CStr;
 use std::os::fd::BorrowedFd;
 

@@ -5,6 +5,7 @@
 mod events;
 #[expect(unsafe_code, reason = "Rust has no safe way to make an ioctl")]
 mod ioctl;
+mod request;
 
 pub use events::{Event, Events};
 

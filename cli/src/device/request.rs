@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The argument of `RSLOADER_IOC_LOAD`, for the programs in user space.
+//! The argument of `RSLOADER_IOC_LOAD`. The corpus's guest program uses this file too.
 
 use std::ffi::CStr;
 use std::os::fd::{AsRawFd, BorrowedFd};

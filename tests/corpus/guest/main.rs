@@ -6,7 +6,6 @@
 //! A line of the plan is `ACTION LOADER NAME PATH[ PARAMS]`.
 //! A record is `KIND NAME LENGTH\n` and its bytes.
 
-#[path = "../../../src/kernel/user/corpus.rs"]
 mod system;
 
 use std::ffi::CString;

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The system calls that `std` lacks, for the corpus's guest program. It runs in user space and
-//! is built by plain `rustc`, with no crates.
+//! The system calls that `std` lacks. This program is built by plain `rustc`, with no crates.
 
-#[path = "request.rs"]
+#[path = "../../../cli/src/device/request.rs"]
 mod request;
 
 use request::Request;
