@@ -2,8 +2,10 @@
 
 //! Work on several CPUs.
 
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::LazyLock;
 use std::thread;
 
 /// How many CPUs this process may use.
@@ -27,15 +29,15 @@ pub fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> 
     })
 }
 
-/// Applies `work` to all `items` on all CPUs, and keeps their order.
-pub fn map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let shares = on_threads(cpus().min(items.len()), || {
-        let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let results = positions.map_while(|at| Some((at, work(items.get(at)?))));
-        results.collect::<Vec<_>>()
-    });
-    let mut results: Vec<_> = shares.into_iter().flatten().collect();
-    results.sort_unstable_by_key(|&(at, _)| at);
-    results.into_iter().map(|(_, result)| result).collect()
+/// Applies `work` to all `items` and keeps their order. It needs no thread, but uses all CPUs.
+pub fn map<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> T + Sync + Send) -> Vec<T> {
+    // rayon's global pool panics if it cannot start its threads.
+    static POOL: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(cpus()).build().ok());
+    if items.len().min(cpus()) > 1
+        && let Some(pool) = &*POOL
+    {
+        return pool.install(|| items.par_iter().with_max_len(1).map(work).collect());
+    }
+    items.iter().map(work).collect()
 }

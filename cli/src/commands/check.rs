@@ -18,7 +18,6 @@ use serde::Serialize;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 const NOT_CHECKED: &str = "the values of parameters, the module's BTF, and its init function";
 const NOT_CHECKED_OFFLINE: [&str; 3] = [
@@ -164,56 +163,53 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
 
 fn in_running_kernel(files: &[PathBuf]) -> Result<Findings> {
     let folder = Kmod::default().folder();
-    let finder = Mutex::new(Finder::new(files, Some(&folder)));
+    let mut finder = Finder::new(files, Some(&folder));
     let folder = shown(folder);
     let advice = || format!("without `--kernel {folder}`, check asks the running kernel");
     let device = Device::open().with_context(advice)?;
     let progress = Progress::new("checking", files.len());
-    let verdicts = parallel::map(files, |path| {
-        let verdict = dry_run(&device, path, &finder);
+    let mut verdicts = parallel::map(files, |path| {
+        let verdict = dry_run(&device, path);
         progress.advance();
         verdict
     });
+    for verdict in verdicts.iter_mut().filter(|verdict| lacks_symbols(verdict)) {
+        if let Ok(file) = ModuleFile::read(&verdict.file)
+            && let Ok(tables) = file.tables()
+        {
+            for (provider, symbols) in finder.for_running_kernel(&file.path, &tables)? {
+                let provider = provider.describe(&symbols);
+                let note = format!("{provider}; `rsloader load` loads it first");
+                verdict.notes.push(note);
+            }
+        }
+    }
     Ok(Findings {
         kernel: shown(running::release()),
-        files: verdicts.into_iter().collect::<Result<_>>()?,
+        files: verdicts,
         not_checked: vec![NOT_CHECKED],
     })
 }
 
-fn dry_run(device: &Device, path: &Path, finder: &Mutex<Finder<'_>>) -> Result<Verdict> {
+fn dry_run(device: &Device, path: &Path) -> Verdict {
     let mut verdict = match file::open(path) {
         Ok(file) => device.dry_run(path, &file, Force::default()),
-        Err(fault) => return Ok(Verdict::refusal(path, &fault)),
+        Err(fault) => return Verdict::refusal(path, &fault),
     };
     // A file that gave the kernel no name is not worth reading again.
-    let Some(Ok(file)) = verdict.module.is_some().then(|| ModuleFile::read(path)) else {
-        return Ok(verdict);
-    };
-    note_signature(&mut verdict, &file);
-    let Ok(tables) = file.tables() else {
-        return Ok(verdict);
-    };
-    if let Some(name) = verdict
-        .module
-        .as_deref()
-        .filter(|name| running::is_live(name))
+    if let Some(name) = verdict.module.clone()
+        && let Ok(file) = ModuleFile::read(path)
     {
-        let sameness = Sameness::of(name, &tables).explanation;
-        verdict
-            .notes
-            .push(format!("{name} is loaded, and {sameness}"));
-    }
-    if lacks_symbols(&verdict) {
-        let mut finder = finder.lock().unwrap_or_else(PoisonError::into_inner);
-        for (provider, symbols) in finder.for_running_kernel(path, &tables)? {
-            let provider = provider.describe(&symbols);
-            verdict
-                .notes
-                .push(format!("{provider}; `rsloader load` loads it first"));
+        note_signature(&mut verdict, &file);
+        if running::is_live(&name)
+            && let Ok(tables) = file.tables()
+        {
+            let sameness = Sameness::of(&name, &tables).explanation;
+            let note = format!("{name} is loaded, and {sameness}");
+            verdict.notes.push(note);
         }
     }
-    Ok(verdict)
+    verdict
 }
 
 fn lacks_symbols(verdict: &Verdict) -> bool {

@@ -3,7 +3,7 @@
 //! The ioctls from user space, as `include/uapi/linux/rsloader.h` declares them.
 
 use super::request::Request;
-use rustix::ioctl::{opcode, Opcode, Setter, Updater};
+use rustix::ioctl::{Opcode, Setter, Updater, opcode};
 use std::ffi::CStr;
 use std::os::fd::BorrowedFd;
 

@@ -89,7 +89,7 @@ impl<'a> Tables<'a> {
         let (flags, crcs) = (data(exports::FLAGS), data(exports::CRCS));
         let references = self.references(exports::TABLE);
         // A `struct kernel_symbol` is three references: to its value, name and namespace.
-        let entries = references.chunks_exact(3).enumerate();
+        let entries = references.as_chunks::<3>().0.iter().enumerate();
         let entries = entries.filter_map(|(at, entry)| {
             let crc = crcs.get(4 * at..).and_then(<[u8]>::first_chunk);
             Some(FileExport {

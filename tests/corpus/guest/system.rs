@@ -6,7 +6,7 @@
 mod request;
 
 use request::Request;
-use std::ffi::{c_long, CStr, CString};
+use std::ffi::{CStr, CString, c_long};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd};

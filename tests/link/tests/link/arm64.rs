@@ -233,7 +233,10 @@ fn with_the_erratum_no_adrp_ends_a_page() {
             source += &format!("{instruction} import{number}\n");
         }
         let module = accepted(&arm64_kernel(), &assemble_arm64(&source));
-        let pages = module.memory[rsloader_link::Area::Text].chunks_exact(4096);
+        let pages = module.memory[rsloader_link::Area::Text]
+            .as_chunks::<4096>()
+            .0
+            .iter();
         assert!(pages.len() > 5);
         for page in pages {
             assert!(
