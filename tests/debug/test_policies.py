@@ -10,8 +10,9 @@ from pathlib import Path
 from payloads import DESCRIPTOR, GUEST, KO, STREAM, derived
 
 from bench import kernel
-from bench.files import signed_by_kernel_key
+from bench.files import signed
 from bench.loaders import by_ioctl, by_stream, dry_run
+from bench.paths import KERNEL_BUILD
 from bench.processes import through
 from bench.registry import test
 
@@ -19,7 +20,7 @@ IMA = Path("/sys/kernel/security/ima")
 TMPFS_MAGIC = "0x01021994"
 
 # Signed, so that they also load where signatures are enforced.
-PLAIN = derived("signed", lambda: signed_by_kernel_key(KO["tagged"]))
+PLAIN = derived("signed", lambda: signed(KO["tagged"], KERNEL_BUILD / "certs/signing_key.pem"))
 XZ = derived("signed.xz", lambda: through("xz --check=crc32 -c $f", PLAIN))
 # The stock loader takes only xz here, so these must fare as that file does.
 OTHERS = {

@@ -10,7 +10,7 @@ from test_signatures import under_each_gate
 from bench import kernel
 from bench.command import LINKS, rsloader
 from bench.elf import Elf
-from bench.files import provider_ko, scripted_ko, signed_by_kernel_key
+from bench.files import provider_ko, scripted_ko, signed_by_trusted_key
 from bench.kernel import Log, attribute, leaves_nothing, modules, parameter, try_unload, unload
 from bench.loaders import by_stock, by_stream
 from bench.paths import DEVICE, SAMPLES
@@ -19,9 +19,9 @@ from bench.registry import fixture, test
 from bench.tenants import call, plugin_ko, program_ko, tenant_ko
 
 
-@fixture(needs=["signing-key"])
+@fixture
 def trusted_tenant():
-    return signed_by_kernel_key(tenant_ko)
+    return signed_by_trusted_key(tenant_ko)
 
 
 def fails(text, *facts):
@@ -151,7 +151,7 @@ def path_passes_the_gates():
     assert "error[not-capable]" in log and "provider" not in modules()
 
 
-@under_each_gate("signing-key")
+@under_each_gate()
 def path_needs_its_signature(gate):
     by_stream(trusted_tenant).ok()
     fails(f"open {provider_ko}", "error[unsigned]", gate.name)

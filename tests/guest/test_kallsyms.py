@@ -10,7 +10,7 @@ from test_signatures import under_each_gate
 from bench import kernel
 from bench.command import rsloader
 from bench.elf import Elf
-from bench.files import importing, provider_ko, signed_by_kernel_key, stripped
+from bench.files import importing, provider_ko, signed_by_trusted_key, stripped
 from bench.kernel import Log, attribute, parameter, try_unload
 from bench.loaders import OURS, by_stock, by_stream, dry_run, refused
 from bench.paths import PAYLOADS, SAMPLES
@@ -22,9 +22,9 @@ def census_ko():
     return stripped(SAMPLES / "census.ko")
 
 
-@fixture(needs=["signing-key"])
+@fixture
 def trusted_census():
-    return signed_by_kernel_key(census_ko)
+    return signed_by_trusted_key(census_ko)
 
 
 def declaring(name):
@@ -129,7 +129,7 @@ def shared_object_may_only_call_a_sealed_function():
     refused_here(file, errno.ENOEXEC, "sealed-function", "address of nr_running")
 
 
-@under_each_gate("signing-key")
+@under_each_gate()
 def even_a_trusted_file_is_refused(gate):
     refused(trusted_census, errno.EPERM, "kallsyms-refused", gate.name, stock=False)
 

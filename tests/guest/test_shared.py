@@ -12,7 +12,7 @@ from test_signatures import under_each_gate
 
 from bench import kernel
 from bench.elf import Elf
-from bench.files import SIGNER, signed, signed_by_kernel_key, stripped
+from bench.files import SIGNER, signed, signed_by_trusted_key, stripped
 from bench.kernel import attribute, modules, parameter, peek, read, state_of, unload
 from bench.loaders import FORMS, OURS, by_stock, by_stream, dry_run, refused
 from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, kernel_has
@@ -52,9 +52,9 @@ def untrusted():
     return signed(small)
 
 
-@fixture(needs=["signing-key"])
+@fixture
 def trusted():
-    return signed_by_kernel_key(small)
+    return signed_by_trusted_key(small)
 
 
 @fixture
@@ -303,7 +303,7 @@ def signature_is_required(gate):
     refused(untrusted, gate.errno, "untrusted-key", SIGNER)
 
 
-@under_each_gate("signing-key")
+@under_each_gate()
 def trusted_signature_is_enough(gate):
     by_stream(trusted).ok()
     assert "E" not in attribute("hello", "taint")

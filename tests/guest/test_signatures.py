@@ -13,7 +13,8 @@ from bench.files import (
     dummy_ko,
     greet_ko,
     signed,
-    signed_by_kernel_key,
+    signed_by_trusted_key,
+    trust_key,
 )
 from bench.kernel import attribute, modules, unload
 from bench.loaders import (
@@ -31,18 +32,29 @@ from bench.paths import SAMPLES, installed
 from bench.processes import through
 from bench.registry import Guest, fixture, test
 
+
+def enforce_signatures():
+    trust_key()
+    kernel.set_parameter("module", "sig_enforce", 1)
+
+
+def lock_down():
+    trust_key()
+    kernel.write("/sys/kernel/security/lockdown", "integrity")
+
+
 Gate = namedtuple("Gate", "name errno guest needs")
 GATES = [
     Gate(
         "sig_enforce",
         errno.EKEYREJECTED,
-        Guest("sig_enforce", setup=lambda: kernel.set_parameter("module", "sig_enforce", 1)),
+        Guest("sig_enforce", setup=enforce_signatures),
         ["CONFIG_MODULE_SIG"],
     ),
     Gate(
         "lockdown",
         errno.EPERM,
-        Guest("lockdown", setup=lambda: kernel.write("/sys/kernel/security/lockdown", "integrity")),
+        Guest("lockdown", setup=lock_down),
         ["CONFIG_MODULE_SIG", "CONFIG_SECURITY_LOCKDOWN_LSM"],
     ),
 ]
@@ -63,14 +75,14 @@ def stripped_after_signing():
     return through("strip -g $f", dummy_ko)
 
 
-@fixture(needs=["signing-key"])
+@fixture
 def trusted_stamped_object():
-    return signed_by_kernel_key(SAMPLES / "greet.o")
+    return signed_by_trusted_key(SAMPLES / "greet.o")
 
 
-@fixture(needs=["signing-key"])
+@fixture
 def trusted_unstamped_object():
-    return signed_by_kernel_key(SAMPLES / "hello.o")
+    return signed_by_trusted_key(SAMPLES / "hello.o")
 
 
 def edited():
@@ -160,7 +172,7 @@ def each_object_of_a_stream_is_judged_alone(gate):
     assert {"dummy", "greet"} & set(modules()) == {"dummy"}
 
 
-@under_each_gate("signing-key")
+@under_each_gate()
 def trusted_object_needs_its_stamp(gate):
     refused(trusted_unstamped_object, gate.errno, "force-refused", "stamp.h", stock=False)
     by_stream(trusted_stamped_object).ok()

@@ -2,13 +2,17 @@
 """Files that several tests use, and signing."""
 
 import lzma
+import re
 
 from .elf import Elf
+from .kernel import read, unload
+from .loaders import by_stock
 from .paths import KERNEL_BUILD, PAYLOADS, SAMPLES, installed
 from .processes import through
 from .registry import fixture
 
 SIGNER = "rsloader throwaway"
+TRUSTED_SIGNER = "trusted by the tests"
 SERIAL = "12:34:AB:CD"
 SIGNATURE_MARKER = b"~Module signature appended~\n"
 
@@ -18,22 +22,43 @@ def stripped(source):
     return through("strip -g $f", source)
 
 
-@fixture
-def throwaway_key():
+def _new_key(signer):
     return through(
         "openssl req -x509 -new -nodes -newkey rsa:2048 -days 36500 -keyout key -out cert "
-        f"-subj '/CN={SIGNER}' -set_serial 0x{SERIAL.replace(':', '')} 2>/dev/null; cat key cert",
+        f"-subj '/CN={signer}' -set_serial 0x{SERIAL.replace(':', '')} 2>/dev/null; cat key cert",
         b"",
     )
+
+
+@fixture
+def throwaway_key():
+    return _new_key(SIGNER)
+
+
+@fixture
+def trusted_key():
+    return _new_key(TRUSTED_SIGNER)
+
+
+@fixture
+def trusted_certificate():
+    return through("openssl x509 -in $f -outform DER", trusted_key)
+
+
+def trust_key():
+    """From now on, the guest trusts what `signed_by_trusted_key` makes."""
+    (keyring,) = re.findall(r"(?m)^(\w+) .* \.builtin_trusted_keys:", read("/proc/keys"))
+    by_stock(PAYLOADS / "trust.ko", f"keyring=0x{keyring} certificate={trusted_certificate}").ok()
+    unload("trust")
+    assert TRUSTED_SIGNER in read("/proc/keys")
 
 
 def signed(source, key=throwaway_key):
     return through(f"{KERNEL_BUILD}/scripts/sign-file sha256 {key} {key} $f", source)
 
 
-def signed_by_kernel_key(source):
-    """For a kernel with the feature `signing-key`."""
-    return signed(source, KERNEL_BUILD / "certs/signing_key.pem")
+def signed_by_trusted_key(source):
+    return signed(source, trusted_key)
 
 
 @fixture
