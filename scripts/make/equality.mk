@@ -1,23 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0
 #
+#   make test-versions  the tests of symbol versions, on a small kernel that has them
 #   make test-debug   the guest tests, then tests/debug, on a kernel with KASAN and lockdep
 #   make selftests    the kernel's own selftests, with their loads sent through rsloader
 #   make drivers      other people's drivers, from the .o and from the .ko
 #
 # TESTS= picks tests by name; with test-debug, from tests/debug alone.
 
-.PHONY: test-debug debug-kernel debug-suite selftests drivers
+.PHONY: test-versions small-kernel versions-suite test-debug debug-kernel debug-payloads debug-suite
+.PHONY: selftests drivers
+
+test-versions: small-kernel
+	@$(MAKE) --no-print-directory KERNEL=small versions-suite
+
+small-kernel:
+	@scripts/ensure lz4
+	@scripts/in-root --admin tests/debug/build-kernel small
+
+versions-suite: module samples payloads debug-payloads
+	@scripts/guest-tests CONFIG_MODVERSIONS
+	@scripts/guest-tests --suite tests/debug modversions.
 
 test-debug: debug-kernel
 	@$(MAKE) --no-print-directory --keep-going KERNEL=debug $(if $(TESTS),,test-guest) debug-suite
 
 debug-kernel:
 	@scripts/ensure clang lz4
-	@scripts/in-root --admin tests/debug/build-kernel
+	@scripts/in-root --admin tests/debug/build-kernel debug
 
-debug-suite: guest-inputs
+debug-payloads:
 	@scripts/kbuild tests/debug/payloads
 	@scripts/kbuild tests/debug/payloads/changed
+
+debug-suite: guest-inputs debug-payloads
 	@set -f; scripts/guest-tests --suite tests/debug $(TESTS)
 
 selftests: guest-inputs cli
