@@ -24,7 +24,6 @@ cli:
 
 guest-inputs: cli
 
-# After the guest tests, whose refusals it checks again.
 TEST_TARGETS += $(if $(is_debians),test-command)
 
 test-command: guest-inputs

@@ -20,7 +20,7 @@ test-host: arm64-binutils
 	cargo test --locked --workspace
 
 test-guest: guest-inputs
-	@set -f; scripts/guest-tests $(TESTS)
+	@set -f; scripts/guest-tests $(if $(is_debians),--offline) $(TESTS)
 
 TEST_TARGETS += test-harness
 
@@ -30,7 +30,7 @@ test-harness: module samples payloads
 # A few tests of each kind, in one boot.
 SMOKE_TESTS := samples. module.tables_work.ko module.tables_work.o module.weak_imports.o \
 	module.debians_dummy tracing.cached_filter field.got init.failed_init arm64.veneers \
-	shared.hello
+	shared.hello series.
 
 smoke: module samples payloads
 	@set -f; scripts/guest-tests $(SMOKE_TESTS)

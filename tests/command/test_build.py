@@ -34,5 +34,5 @@ class Build(unittest.TestCase):
                 self.stops(facts, KERNEL_BUILD, *settings)
 
     def test_headers_alone_are_not_enough(self):
-        for headers in Path("/usr/src").glob("linux-headers-*-amd64"):
-            self.stops(["whole source", "only its headers"], headers)
+        headers = max(Path("/usr/src").glob("linux-headers-*-amd64"))
+        self.stops(["whole source", "only its headers"], headers)

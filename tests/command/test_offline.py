@@ -2,7 +2,6 @@
 """`check --kernel`, `map`, `link` and `info`."""
 
 import errno
-import json
 import os
 import pty
 import shutil
@@ -11,14 +10,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from bench import refusals
 from bench.command import COMMAND, report, rsloader, run
 from bench.elf import Elf
 from bench.paths import (
     FLAWED,
     KERNEL_BUILD,
     PAYLOADS,
-    RSLOADER,
     SAMPLES,
     by_machine,
     installed,
@@ -32,14 +29,6 @@ KERNEL = "--kernel", FOLDER
 GREET = SAMPLES / "greet.ko"
 BASE = by_machine(x86_64=0xFFFFFFFFC1230000, arm64=0xFFFF80007A120000)
 KERNEL_TEXT = by_machine(x86_64=0xFFFFFFFF81000000, arm64=0xFFFF800080010000)
-
-# These hang on the kernel's keys, its state, its own verifiers or the module's code.
-ONLY_THE_KERNEL_KNOWS = {
-    *("untrusted-key", "bad-signature", "blacklisted", "modules-disabled", "already-loaded"),
-    *("policy-refuses-stream", "out-of-memory", "bad-btf", "bad-parameter", "init-failed"),
-    # These hang on the caller, the request or the memory that is free.
-    *("seccomp", "bad-request", "module-area-full"),
-}
 
 
 class Offline(unittest.TestCase):
@@ -60,29 +49,6 @@ class Check(Offline):
             depends = run("modinfo", "-F", "depends", verdict["file"]).stdout
             names = depends.replace("-", "_").replace(",", " ").split()
             self.assertCountEqual(verdict["needs"], names)
-
-    def test_it_agrees_with_each_refusal_in_the_guest_tests(self):
-        cases = refusals.FOLDER.glob("*/case.json")
-        cases = [case for case in cases if case.stat().st_mtime > RSLOADER.stat().st_mtime]
-        if not cases:
-            self.skipTest("the guest tests have not run since rsloader.ko was built")
-        compared = 0
-        for path in cases:
-            case = json.loads(path.read_text())
-            if case["code"] not in ONLY_THE_KERNEL_KNOWS:
-                compared += 1
-                with self.subTest(path.parent.name, **case):
-                    self.agrees(sorted(path.parent.glob("[0-9]")), **case)
-        print(f"{compared} of {len(cases)} can be known offline: ", end="", flush=True)
-
-    def agrees(self, files, errno, code, sig_enforce, lockdown):
-        gate = ["--sig-enforce"] if sig_enforce else ["--lockdown"] if lockdown else []
-        result = run(COMMAND, "check", "--json", *KERNEL, *gate, *files)
-        verdict = json.loads(result.stdout)["files"][0]
-        if code == "duplicate-export" and len(files) > 1:
-            return self.assertIn("cannot be loaded together", str(verdict["notes"]))
-        self.assertEqual(verdict["errno"], errno, verdict)
-        self.assertIn(code, [error["code"] for error in verdict["errors"]])
 
     def test_a_module_too_large_for_any_machine_is_refused(self):
         rsloader("check", *KERNEL, FLAWED / "huge.ko", status=1, says=["module-area-full"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs the tests that are named in a file, in the guest, and tells run.py how each went.
+"""Runs the tests that are named in FOLDER/plan, in the guest, and tells run.py how each went.
 
 It stops after a test that leaves the kernel in doubt; run.py boots anew for the rest.
 """
@@ -9,8 +9,9 @@ import os
 import sys
 import time
 import traceback
+from pathlib import Path
 
-from bench import kernel
+from bench import kernel, refusals
 from bench.loaders import by_stock
 from bench.paths import RSLOADER
 from bench.registry import TESTS
@@ -52,6 +53,7 @@ def look_for_leaks(kmemleak):
 
 def run(name, function, log, baseline=None):
     print(f"@start {name}")
+    refusals.running = name
     failed = False
     try:
         function()
@@ -76,7 +78,8 @@ def run(name, function, log, baseline=None):
 def main():
     sys.stdout.reconfigure(line_buffering=True)
     os.chdir("/tmp")
-    names = kernel.read(sys.argv[1]).split()
+    refusals.folder = Path(sys.argv[1])
+    names = kernel.read(refusals.folder / "plan").split()
     for name in names:
         importlib.import_module("test_" + name.split(".")[0])
     guest = TESTS[names[0]].guest

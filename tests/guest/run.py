@@ -6,6 +6,7 @@ import fnmatch
 import importlib
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,10 +15,21 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
-from bench.paths import FIXTURES, KERNEL_BUILD, PAYLOADS, SAMPLES, kernel_has
+from bench import refusals
+from bench.paths import (
+    FIXTURES,
+    KERNEL_BUILD,
+    PAYLOADS,
+    SAMPLES,
+    kernel_has,
+    known_options,
+    lacking,
+)
 from bench.registry import FIXTURE_LIST, TESTS
 
 HERE = Path(__file__).parent
+# What this run and its guests tell each other.
+RUN = FIXTURES / f"run-{uuid.uuid4()}"
 BOOT_SECONDS = 180
 # Debug kernels are several times slower.
 SLOWNESS = 5 if kernel_has("CONFIG_KASAN") else 1
@@ -49,12 +61,13 @@ def select_tests(suite, patterns):
     chosen = set() if patterns else set(TESTS)
     for pattern in patterns:
         names = fnmatch.filter(TESTS, f"{pattern}*") + fnmatch.filter(TESTS, f"*.{pattern}*")
+        names += [name for name, test in TESTS.items() if pattern in test.needs]
         chosen.update(names or sys.exit(f"no test is called {pattern}"))
     return [test for name, test in TESTS.items() if name in chosen]
 
 
 def make_fixtures(tests):
-    FIXTURES.mkdir(parents=True, exist_ok=True)
+    known_options()
     files = {test.file for test in tests}
     inputs = [KERNEL_BUILD / ".config", *HERE.glob("bench/*.py")]
     inputs += [*SAMPLES.glob("*.ko"), *PAYLOADS.rglob("*.ko")]
@@ -63,7 +76,7 @@ def make_fixtures(tests):
         is_wanted = file in files or not file.startswith("test_")
         changed = max(newest, os.path.getmtime(sys.modules[file].__file__))
         is_fresh = path.exists() and path.stat().st_mtime > changed
-        if is_wanted and not is_fresh and all(map(kernel_has, needs)):
+        if not lacking(needs) and is_wanted and not is_fresh:
             partial = FIXTURES / "partial"
             partial.write_bytes(bytes(make()))
             partial.rename(path)
@@ -71,8 +84,7 @@ def make_fixtures(tests):
 
 def boot(suite, guest, tests, tap):
     """Runs tests in one boot, and removes from `tests` those that have had their turn."""
-    plan = FIXTURES / f"plan-{uuid.uuid4()}"
-    plan.write_text("\n".join(tests))
+    (RUN / "plan").write_text("\n".join(tests))
     knobs = {
         "APPEND": f"log_buf_len=4M {guest.append} {os.environ.get('APPEND', '')}",
         "MEMORY": guest.memory,
@@ -80,7 +92,7 @@ def boot(suite, guest, tests, tap):
         "QEMU_OPTS": guest.qemu,
         "TIMEOUT": "1d",
     }
-    command = f"PYTHONPATH={suite} python3 {HERE}/inside.py {plan} || ! dmesg | tail -n 90"
+    command = f"PYTHONPATH={suite} python3 {HERE}/inside.py {RUN} || ! dmesg | tail -n 90"
     process = subprocess.Popen(
         ["scripts/inside/boot", command],
         env=os.environ | knobs,
@@ -92,7 +104,6 @@ def boot(suite, guest, tests, tap):
     try:
         return follow(process, guest, tests, tap)
     finally:
-        plan.unlink()
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGTERM)
         process.wait()
@@ -139,11 +150,38 @@ def follow(process, guest, tests, tap):
     return is_up
 
 
+def run_tests(suite, tests, tap):
+    guests = {}
+    for test in tests:
+        if absent := lacking(test.needs):
+            tap.result("skip", test.name, f" # SKIP needs {', '.join(absent)}")
+        else:
+            guests.setdefault(test.guest, {})[test.name] = test
+    for guest, waiting in guests.items():
+        while waiting and boot_or_retry(suite, guest, waiting, tap):
+            pass
+        for name in waiting:
+            tap.result("fail", name, " # its guest did not start")
+
+
+def check_offline(tap, is_whole_suite):
+    """`rsloader check --kernel` must refuse what the kernel refused in this run, and alike."""
+    cases = refusals.kept_in(RUN)
+    knowable = [case for case in cases if case.can_be_known_offline()]
+    differences = [text for case in knowable if (text := case.difference_offline())]
+    for text in differences:
+        print("#", text)
+    if knowable or is_whole_suite:
+        verdict = "pass" if knowable and not differences else "fail"
+        tap.result(verdict, "offline.agrees", f" # {len(knowable)} of {len(cases)} refusals")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="guest-tests", description="Runs the guest tests.")
     parser.add_argument("--list", action="store_true", help="print the names and run nothing")
     parser.add_argument("--suite", type=Path, default=HERE, help="another folder of test_*.py")
-    parser.add_argument("patterns", nargs="*", help="how a name, or a part after a dot, begins")
+    parser.add_argument("--offline", action="store_true", help="check each refusal offline too")
+    parser.add_argument("patterns", nargs="*", help="the start of a name or of a part, or a need")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     # As an exception, so that the guest is stopped too.
@@ -158,17 +196,14 @@ def main():
         return print(*(test.name for test in tests), sep="\n")
     make_fixtures(tests)
 
-    tap, guests = Tap(), {}
-    for test in tests:
-        if lacking := [need for need in test.needs if not kernel_has(need)]:
-            tap.result("skip", test.name, f" # SKIP needs {', '.join(lacking)}")
-        else:
-            guests.setdefault(test.guest, {})[test.name] = test
-    for guest, waiting in guests.items():
-        while waiting and boot_or_retry(suite, guest, waiting, tap):
-            pass
-        for name in waiting:
-            tap.result("fail", name, " # its guest did not start")
+    tap = Tap()
+    RUN.mkdir()
+    try:
+        run_tests(suite, tests, tap)
+        if arguments.offline:
+            check_offline(tap, is_whole_suite=not arguments.patterns)
+    finally:
+        shutil.rmtree(RUN)
     return tap.finish()
 
 

@@ -4,10 +4,14 @@
 import errno
 import functools
 import os
+import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 KERNEL = os.environ["KERNEL"]
 KERNEL_BUILD = Path("/kernels") / KERNEL
+SOURCE = Path("/usr/src/linux").resolve()
 BUILD = Path("/src/build") / KERNEL
 RSLOADER = BUILD / "rsloader.ko"
 SAMPLES = BUILD / "samples"
@@ -27,18 +31,42 @@ def _config():
     return (KERNEL_BUILD / ".config").read_text()
 
 
+@functools.cache
+def known_options():
+    """Every option that Kconfig defines, on any machine, in this kernel or the usual one.
+
+    A .config leaves out those whose dependencies are unmet. The list is kept in a file, because
+    the search would take minutes in a guest.
+    """
+    path = FIXTURES / f"options-{release()}"
+    if not path.exists():
+        grep = ["grep", "-rhoP", "--include=Kconfig*", r"^\s*(menu)?config\s+\K\w+"]
+        names = subprocess.check_output([*grep, *{(KERNEL_BUILD / "source").resolve(), SOURCE}])
+        FIXTURES.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=FIXTURES, delete=False) as partial:
+            partial.write(names)
+        os.rename(partial.name, path)
+    return set(path.read_text().split())
+
+
 def kernel_has(feature):
-    """`feature` is CONFIG_X, !CONFIG_X, linux-X.Y, `debian` for Debian's own, or `signing-key`."""
+    """`feature` is CONFIG_X, linux-X.Y, or `debian` for Debian's own. A leading ! negates it."""
     if feature.startswith("!"):
         return not kernel_has(feature[1:])
     if feature == "debian":
         return KERNEL.startswith("debian")
-    if feature.startswith("linux-"):
-        return release().startswith(feature.removeprefix("linux-") + ".")
-    if feature == "signing-key":
-        return (KERNEL_BUILD / "certs/signing_key.pem").exists()
-    assert feature.startswith("CONFIG_"), feature
-    return f"\n{feature}=" in _config()
+    if series := re.fullmatch(r"linux-(\d+\.\d+)", feature):
+        return release().startswith(series[1] + ".")
+    assert feature.startswith("CONFIG_"), f"there is no feature {feature}"
+    if f"\n{feature}=" in _config():
+        return True
+    assert feature.removeprefix("CONFIG_") in known_options(), f"Linux has no option {feature}"
+    return False
+
+
+def lacking(needs):
+    """Those of the features that the kernel does not have. It checks the spelling of all."""
+    return [need for need in needs if not kernel_has(need)]
 
 
 def by_machine(*, x86_64, arm64):

@@ -29,6 +29,7 @@ def test(function=None, *, each=None, guest=MAIN, needs=(), timeout=120):
         stem = f"{file.removeprefix('test_')}.{function.__name__}"
         cases = {stem: function}
         if each is not None:
+            assert each, f"{stem} has no cases"
             cases = {f"{stem}.{key}": functools.partial(function, each[key]) for key in each}
         for name, run in cases.items():
             assert name not in TESTS, f"two tests are called {name}"
