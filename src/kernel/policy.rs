@@ -5,19 +5,23 @@
 use super::{bindings, services, Kernel};
 use crate::base::fault::Errno;
 use crate::link::object::{Force, Name};
+use crate::link::policy::signature::Enforcement;
 use bindings::kernel_load_data_id_LOADING_MODULE as LOADING_MODULE;
 use kernel::error::to_result;
 use kernel::prelude::*;
 
 /// An image that `module_sig_check` has let pass. Only such an image can become a module.
 pub(crate) struct Admitted<'a> {
+    pub(super) image: &'a [u8],
+    /// The flags that it was judged with.
+    pub(super) force: Force,
     bytes: &'a [u8],
     is_verified: bool,
 }
 
 impl<'a> Admitted<'a> {
     /// The bytes that the check left: the image without the signature that it looked at.
-    pub(crate) fn bytes(&self) -> &'a [u8] {
+    pub(super) fn bytes(&self) -> &'a [u8] {
         self.bytes
     }
 
@@ -93,6 +97,8 @@ impl Kernel {
             to_result(unsafe { services::module_sig_check(&raw mut info, flags.try_into()?) })?;
         }
         Ok(Admitted {
+            image,
+            force,
             bytes: image
                 .get(..info.len)
                 .ok_or(super::error_of(Errno::EBADMSG))?,
@@ -112,14 +118,13 @@ impl Kernel {
         Ok(())
     }
 
-    /// Whether `module.sig_enforce` is set.
-    pub(crate) fn enforces_signatures(&self) -> bool {
-        #[cfg(not(CONFIG_MODULE_SIG))]
-        return false;
+    /// What it is that insists on a signature, given that something does.
+    pub(crate) fn enforcement(&self) -> Enforcement {
         #[cfg(CONFIG_MODULE_SIG)]
         // SAFETY: It only reads a flag.
-        unsafe {
-            bindings::is_module_sig_enforced()
+        if unsafe { bindings::is_module_sig_enforced() } {
+            return Enforcement::SigEnforce;
         }
+        Enforcement::Lockdown
     }
 }

@@ -23,8 +23,24 @@ pub(crate) struct Attempt {
     is_dry_run: bool,
     /// How many remarks were logged when the module was listed, if it was.
     announced: Option<usize>,
+    pub(super) clock: Clock,
+}
+
+/// The time that each phase takes.
+pub(super) struct Clock {
     times: PhaseTimes,
     phase: (Phase, Instant<Monotonic>),
+}
+
+impl Clock {
+    /// Counts the time from now on toward `phase`.
+    pub(super) fn enter(&mut self, phase: Phase) {
+        let now = Instant::now();
+        let (ended, since) = core::mem::replace(&mut self.phase, (phase, now));
+        if let Some(time) = self.times.get_mut(ended as usize) {
+            *time += (now - since).as_nanos().unsigned_abs();
+        }
+    }
 }
 
 impl Attempt {
@@ -36,8 +52,10 @@ impl Attempt {
             map: Buffer::new(),
             is_dry_run,
             announced: None,
-            times: PhaseTimes::default(),
-            phase: (Phase::Read, Instant::now()),
+            clock: Clock {
+                times: PhaseTimes::default(),
+                phase: (Phase::Read, Instant::now()),
+            },
         };
         Ok(KBox::new(attempt, GFP_KERNEL)?)
     }
@@ -54,16 +72,12 @@ impl Attempt {
 
     /// Counts the time from now on toward `phase`.
     pub(crate) fn enter(&mut self, phase: Phase) {
-        let now = Instant::now();
-        let (ended, since) = core::mem::replace(&mut self.phase, (phase, now));
-        if let Some(time) = self.times.get_mut(ended as usize) {
-            *time += (now - since).as_nanos().unsigned_abs();
-        }
+        self.clock.enter(phase);
     }
 
     /// The time that each phase has taken.
     pub(crate) fn times(&self) -> PhaseTimes {
-        self.times
+        self.clock.times
     }
 
     /// Writes the audit record and the remarks so far, taints among them, before any code of the
@@ -90,7 +104,7 @@ impl Attempt {
     /// Ends it with this `result`, writes the audit record and the log, and returns the caller's
     /// error. If the caller `takes_report`, the log has no need of more than the first fault.
     pub(crate) fn conclude(&mut self, result: crate::link::Result, takes_report: bool) -> Result {
-        self.enter(self.phase.0);
+        self.enter(self.clock.phase.0);
         self.report.record(result);
         let errno = self.report.errno();
 

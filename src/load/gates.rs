@@ -6,9 +6,8 @@ use crate::base::fault::{ensure, fault, Errno, Fault, Result};
 use crate::base::text::written;
 use crate::kernel::policy::Admitted;
 use crate::kernel::{caller, errno_of, Kernel};
-use crate::link::object::Force;
+use crate::link::object::{Force, Name};
 use crate::link::signature::{Signer, MARKER};
-use crate::link::Object;
 use core::fmt::Display;
 use kernel::prelude::{Error, ENOMEM};
 
@@ -78,7 +77,7 @@ pub(super) fn signature<'a>(
 
 /// Why the check of the signature gave `error`.
 fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
-    let gate = gate(kernel);
+    let gate = kernel.enforcement();
     if error == ENOMEM {
         return Fault::out_of_memory();
     }
@@ -86,10 +85,7 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
         return fault!(FORCE_REFUSED, "{gate} refuses a forced load");
     }
     let Some(signed) = image.strip_suffix(MARKER) else {
-        return fault!(
-            UNSIGNED,
-            "the file has no signature, and {gate} requires one"
-        );
+        return gate.unsigned();
     };
     let signer = written(|f| match Signer::of(image) {
         Some(signer) => signer.fmt(f),
@@ -111,48 +107,12 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
     }
 }
 
-/// The gates that go by what the checked bytes of `image` say.
-pub(super) fn object(kernel: &Kernel, object: &Object<'_>, image: &[u8]) -> Result {
+/// Whether `module_blacklist=` lets the module `name` load.
+pub(super) fn blacklist(kernel: &Kernel, name: Name) -> Result {
     ensure!(
-        !kernel.is_blacklisted(object.name),
+        !kernel.is_blacklisted(name),
         BLACKLISTED,
-        "module_blacklist= lists {}",
-        object.name
+        "module_blacklist= lists {name}"
     );
-    // No signature vouches for a file's fitness for this kernel if it names none, nor for a use of
-    // what the kernel does not export.
-    let may_force = || {
-        let force = Force {
-            vermagic: true,
-            versions: false,
-        };
-        kernel.check_signature(image, force).map_err(errno_of)
-    };
-    if !object.info.kallsyms.is_empty() && may_force().is_err() {
-        let gate = gate(kernel);
-        return Err(fault!(
-            KALLSYMS_REFUSED,
-            "{gate} refuses a module that has import_kallsyms"
-        ));
-    }
-    if object.is_unversioned() {
-        may_force().map_err(|errno| {
-            let gate = gate(kernel);
-            fault!(
-                FORCE_REFUSED,
-                "the file has no vermagic, and {gate} refuses a forced load"
-            )
-            .with_errno(errno)
-        })?;
-    }
     Ok(())
-}
-
-/// What it is that insists on a signature, given that something does.
-fn gate(kernel: &Kernel) -> &'static str {
-    if kernel.enforces_signatures() {
-        "module.sig_enforce"
-    } else {
-        "lockdown"
-    }
 }

@@ -7,7 +7,7 @@ use crate::base::fault::{Fault, Result};
 use crate::base::text::Escaped;
 use crate::kernel::module_list::ModuleList;
 use crate::kernel::Kernel;
-use crate::link::{Area, Imports, Linked};
+use crate::link::{Area, LoadInfo};
 use core::fmt::{self, Write};
 
 struct Lines(Buffer<u8>);
@@ -23,8 +23,7 @@ impl Write for Lines {
 /// The `region`, `section` and `needs` lines of the report.
 pub(super) fn describe(
     kernel: &Kernel,
-    linked: &Linked<'_, '_>,
-    imports: &Imports,
+    linked: &LoadInfo<'_>,
     list: &ModuleList<'_>,
 ) -> Result<Buffer<u8>> {
     let shows_addresses = kernel.shows_addresses();
@@ -51,7 +50,11 @@ pub(super) fn describe(
                 Escaped(output.name)
             )?;
         }
-        let mut providers = imports.providers.iter().filter_map(|&id| list.with_id(id));
+        let mut providers = linked
+            .imports
+            .providers
+            .iter()
+            .filter_map(|&id| list.with_id(id));
         providers.try_for_each(|provider| writeln!(lines, "needs {}", Escaped(provider.name())))
     };
     write().map_err(|_| Fault::out_of_memory())?;

@@ -10,23 +10,21 @@ mod neighbours;
 mod read;
 pub(crate) mod unpack;
 
+pub(crate) use crate::kernel::module::PATIENCE_SECONDS;
 pub(crate) use attempt::Attempt;
 pub(crate) use log::Log;
-pub(crate) use neighbours::PATIENCE_SECONDS;
 pub(crate) use read::read;
 
 use crate::base::fault::{ensure, fault, Errno, Result};
 use crate::base::text::{SymbolName, Text};
 use crate::kernel::caller::should_stop;
-use crate::kernel::module::{Announced, Formed, Listed, Memory, Patched, Published, Unlisted};
+use crate::kernel::module::{Linked, Loading, Published};
 use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
 use crate::link::imports::check_unique;
 use crate::link::object::{Force, MAIN};
-use crate::link::{
-    activity, survey_relocations, Imports, Layout, Linked, Object, Relocated, Report,
-};
+use crate::link::{activity, Imports, Object, Step};
 
 /// What a caller asks for, besides the file.
 #[derive(Clone, Copy, Default)]
@@ -72,77 +70,64 @@ pub(crate) fn prepare<'k>(
 ) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Admit);
     let admitted = gates::signature(kernel, image, request.force)?;
-    link(kernel, image, &admitted, request, attempt)
+    link_and_register(kernel, admitted, request, attempt)
 }
 
-// This and `register` have large frames, which the signature check's deep calls can do without.
+// This has a large frame, which the signature check's deep calls can do without.
 #[inline(never)]
-fn link<'k>(
+fn link_and_register<'k>(
     kernel: &'k Kernel,
-    image: &[u8],
-    admitted: &Admitted<'_>,
+    admitted: Admitted<'_>,
     request: Request<'_>,
     attempt: &mut Attempt,
 ) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Parse);
-    let (bytes, target) = (admitted.bytes(), kernel.target());
-    let object = Object::parse(bytes, target, request.force, &mut attempt.report)?;
-    attempt.name = Some(object.name);
-    gates::object(kernel, &object, image)?;
-    object.check_build(&mut attempt.report);
-    // Whatever else is wrong with a file for another kernel follows from that.
-    attempt.report.verdict()?;
-    if !attempt.is_dry_run() {
-        neighbours::wait_for_name(kernel, &object, request.patience)?;
-    }
-    let layout = Layout::new(&object, &mut attempt.report)?;
-
-    attempt.enter(Phase::Resolve);
-    let (imports, providers) = neighbours::resolve(kernel, &object, &mut attempt.report)?;
-    if attempt.report.errno().is_some() {
-        survey_relocations(&object, &layout, &mut attempt.report);
-        attempt.report.verdict()?;
-    }
-    imports.note_unexported(&object, &mut attempt.report);
-
-    attempt.enter(Phase::Link);
-    let (bindings, report) = (&imports.bindings, &mut attempt.report);
-    let mut memory = Memory::allocate(kernel, &layout)?;
-    let relocated = Relocated::write(&object, &layout, bindings, &mut memory.image(), report)?;
-    let (unlisted, linked) = Unlisted::new(kernel, memory, relocated, admitted, report)?;
-    if attempt.is_dry_run() {
-        let (list, report) = (kernel.modules(), &mut attempt.report);
-        check_unique(unlisted.exports(), &list, Some(object.name), report)?;
-        attempt.map = map::describe(kernel, &linked, &imports, &list)?;
-        return Ok(None);
+    let is_dry_run = attempt.is_dry_run();
+    let mut linked = kernel.link(admitted, &mut attempt.report, |step| {
+        match step {
+            Step::Parsed(object) => gates::blacklist(kernel, *attempt.name.insert(object.name))?,
+            Step::Matched(_) if is_dry_run => {}
+            Step::Matched(object) => neighbours::wait_for_name(kernel, object, request.patience)?,
+            Step::LaidOut => attempt.clock.enter(Phase::Resolve),
+            Step::Resolved(..) => attempt.clock.enter(Phase::Link),
+        }
+        Ok(())
+    })?;
+    if is_dry_run {
+        return end_dry_run(kernel, &mut linked, attempt).map(|()| None);
     }
 
     attempt.enter(Phase::Register);
     // Much time may have passed since the upload began, and nothing of the module's has run yet.
     gates::modules_enabled(kernel)?;
     checkpoint()?;
-    let Some(listed) = Listed::new(kernel, unlisted, providers) else {
-        neighbours::wait_for_name(kernel, &object, request.patience)?;
+    let (object, imports) = (&linked.info().object, &linked.info().imports);
+    let Some(loading) = Loading::new(&linked, &mut attempt.report)? else {
+        neighbours::wait_for_name(kernel, object, request.patience)?;
         return Err(neighbours::name_busy());
     };
-    listed.taint(&object, &imports, admitted, &mut attempt.report);
-    attempt.announce(kernel, imports.unexported(&object));
-    let module = register(listed, &linked, request.params, &mut attempt.report)?;
-    let mark = request.autoclean.then(|| Mark::of(&object, &imports));
+    attempt.announce(kernel, imports.unexported(object));
+    let module = loading.register(request.params, &mut attempt.report)?;
+    let mark = request.autoclean.then(|| Mark::of(object, imports));
     Ok(Some(Prepared { module, mark }))
 }
 
+/// Checks the exports as if the module took the place of any other of its name, and draws the map.
 #[inline(never)]
-fn register<'k>(
-    listed: Listed<'k>,
-    linked: &Linked<'_, '_>,
-    params: &[u8],
-    report: &mut Report,
-) -> Result<Published<'k>> {
-    let patched = Patched::new(listed, linked)?;
-    let formed = Formed::new(patched, linked, report)?;
-    let announced = Announced::new(formed, linked, params, report)?;
-    Published::new(announced, linked, report)
+fn end_dry_run<'k: 'a, 'a>(
+    kernel: &Kernel,
+    linked: &mut Linked<'k, 'a>,
+    attempt: &mut Attempt,
+) -> Result {
+    let list = kernel.modules();
+    check_unique(
+        linked.exports()?.iter().copied(),
+        &list,
+        attempt.name,
+        &mut attempt.report,
+    )?;
+    attempt.map = map::describe(kernel, linked.info(), &list)?;
+    Ok(())
 }
 
 /// Lets other work run, and fails if the caller has been killed.

@@ -5,7 +5,7 @@
 use crate::device::Device;
 use crate::file::{self, ModuleFile};
 use crate::kmod::Kmod;
-use crate::offline::{Choice, FileModule, Kernel, SignatureGate};
+use crate::offline::{Choice, FileModule, Kernel};
 use crate::output::{Format, Progress, shown};
 use crate::parallel;
 use crate::providers::Finder;
@@ -14,6 +14,7 @@ use crate::verdict::{Timing, Verdict};
 use anyhow::{Context, Result, ensure};
 use rsloader_link::base::fault::codes;
 use rsloader_link::object::Force;
+use rsloader_link::policy::signature::Enforcement;
 use serde::Serialize;
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -97,9 +98,9 @@ impl Check {
     fn offline(&self, files: &[PathBuf]) -> Result<Findings> {
         let mut kernel = Kernel::open(&self.choice)?;
         if self.sig_enforce {
-            kernel.signature_gate = Some(SignatureGate::SigEnforce);
+            kernel.signature_gate = Some(Enforcement::SigEnforce);
         } else if self.lockdown {
-            kernel.signature_gate.get_or_insert(SignatureGate::Lockdown);
+            kernel.signature_gate.get_or_insert(Enforcement::Lockdown);
         }
         // Files may import from each other. Few do, so they are read again only if one may.
         let (mut verdicts, news): (Vec<_>, Vec<_>) = link_all(&kernel, files).into_iter().unzip();
@@ -152,7 +153,7 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
         let file = ModuleFile::read_timed(path, &mut verdict.times);
         let file = file.inspect_err(|fault| verdict.refuse(fault)).ok();
         let news = file.and_then(|file| {
-            kernel.link(&file, kernel.any_placement(), &mut verdict, |_, _| ());
+            kernel.link(&file, kernel.any_placement(), &mut verdict, |_| ());
             note_signature(&mut verdict, &file);
             kernel.news(&file)
         });

@@ -10,7 +10,7 @@ use anyhow::Result;
 use rsloader_link::base::text::SymbolName;
 use rsloader_link::elf::Home;
 use rsloader_link::elf::format::{STB_LOCAL, STT_FILE, STT_SECTION};
-use rsloader_link::{Area, Image, Relocated};
+use rsloader_link::{Area, LoadInfo};
 use serde::{Serialize, Serializer};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -126,8 +126,8 @@ impl Job {
         match ModuleFile::read_timed(&self.file, &mut verdict.times) {
             Ok(file) => {
                 kernel.learn_providers(&file, &mut kernel.finder())?;
-                linked = kernel.link(&file, placement, &mut verdict, |module, image| {
-                    (items(module, image), imports(module, &kernel))
+                linked = kernel.link(&file, placement, &mut verdict, |module| {
+                    (items(module), imports(module, &kernel))
                 });
             }
             Err(fault) => verdict.refuse(&fault),
@@ -172,7 +172,7 @@ impl Product {
     }
 }
 
-fn items(module: &Relocated<'_, '_>, image: &Image<'_>) -> Vec<Item> {
+fn items(module: &LoadInfo<'_>) -> Vec<Item> {
     let item = |address, kind, name, size: u64| Item {
         address: Address(address),
         kind,
@@ -180,11 +180,11 @@ fn items(module: &Relocated<'_, '_>, image: &Image<'_>) -> Vec<Item> {
         size,
     };
     let regions = Area::ALL.into_iter().map(|area| {
-        let size = image[area].bytes.len() as u64;
-        item(image[area].address, Kind::Region, area.name().into(), size)
+        let size = module.layout.sizes[area] as u64;
+        item(module.bases[area], Kind::Region, area.name().into(), size)
     });
     let sections = module.layout.outputs().iter().map(|output| {
-        let address = image.address(output.span);
+        let address = module.address(output.span);
         item(
             address,
             Kind::Section,
@@ -197,7 +197,7 @@ fn items(module: &Relocated<'_, '_>, image: &Image<'_>) -> Vec<Item> {
         let name = table.name(symbol);
         let is_named = !matches!(symbol.kind(), STT_SECTION | STT_FILE) && !name.is_empty();
         let address = module
-            .address(number)
+            .symbol_address(number)
             .filter(|_| is_named && matches!(home, Home::Section(_)))?;
         let kind = if symbol.binding() == STB_LOCAL {
             Kind::Local
@@ -217,14 +217,19 @@ fn items(module: &Relocated<'_, '_>, image: &Image<'_>) -> Vec<Item> {
     items
 }
 
-fn imports(module: &Relocated<'_, '_>, kernel: &Kernel) -> Vec<Import> {
+fn imports(module: &LoadInfo<'_>, kernel: &Kernel) -> Vec<Import> {
     let table = &module.object.symbols;
-    let bound = module.bindings.imports.iter().filter_map(|binding| {
-        let name = table.name(table.get(binding.symbol)?.0);
-        Some(Import {
-            name: SymbolName(name).to_string(),
-            address: kernel.addresses.of(name).map(Address),
-        })
-    });
+    let bound = module
+        .imports
+        .bindings
+        .imports
+        .iter()
+        .filter_map(|binding| {
+            let name = table.name(table.get(binding.symbol)?.0);
+            Some(Import {
+                name: SymbolName(name).to_string(),
+                address: kernel.addresses.of(name).map(Address),
+            })
+        });
     bound.collect()
 }

@@ -2,7 +2,7 @@
 
 //! A kernel's `.config`.
 
-use super::SignatureGate;
+use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::target::Config;
 use std::collections::HashSet;
 
@@ -38,13 +38,13 @@ impl Options {
         }
     }
 
-    pub fn signature_gate(&self) -> Option<SignatureGate> {
+    pub fn signature_gate(&self) -> Option<Enforcement> {
         let is_locked = self.has("LOCK_DOWN_KERNEL_FORCE_INTEGRITY")
             || self.has("LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY");
         let enforced = self
             .has("MODULE_SIG_FORCE")
-            .then_some(SignatureGate::SigEnforce);
-        enforced.or(is_locked.then_some(SignatureGate::Lockdown))
+            .then_some(Enforcement::SigEnforce);
+        enforced.or(is_locked.then_some(Enforcement::Lockdown))
     }
 
     /// `VERMAGIC_STRING`, as `<linux/vermagic.h>` puts it together.

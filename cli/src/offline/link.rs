@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The steps of a link, in the order in which src/load/mod.rs takes them in the kernel.
+//! A kernel's files as the surroundings of a link.
 
+use super::Kernel;
 use super::exports::View;
-use super::{Kernel, SignatureGate};
 use crate::file::ModuleFile;
 use crate::output::escaped;
 use crate::verdict::{Verdict, fault};
 use rsloader_link::base::fault::Errno;
 use rsloader_link::base::text::SymbolName;
-use rsloader_link::image::Region;
+use rsloader_link::image::PerArea;
 use rsloader_link::imports::check_unique;
-use rsloader_link::layout::Frame;
-use rsloader_link::object::Force;
-use rsloader_link::{Area, Exports, Image, Imports, Layout, Object, survey_relocations};
-use rsloader_link::{Relocated, Report, Result, Target};
+use rsloader_link::policy::signature::Enforcement;
+use rsloader_link::{Area, Environment, Exports, Image, Imports, Layout, LoadInfo, Object};
+use rsloader_link::{Report, Result, Step, Target};
+use std::ops::Range;
+use std::time::Instant;
 
 const PAGE_SIZE: usize = 4096;
 
@@ -43,7 +44,7 @@ impl Kernel {
         file: &ModuleFile,
         placement: Placement,
         verdict: &mut Verdict,
-        inspect: impl FnOnce(&Relocated<'_, '_>, &Image<'_>) -> T,
+        inspect: impl FnOnce(&LoadInfo<'_>) -> T,
     ) -> Option<(T, Vec<u8>)> {
         let mut report = Report::default();
         let product = self.steps(file, placement, verdict, &mut report, inspect);
@@ -58,64 +59,57 @@ impl Kernel {
         placement: Placement,
         verdict: &mut Verdict,
         report: &mut Report,
-        inspect: impl FnOnce(&Relocated<'_, '_>, &Image<'_>) -> T,
+        inspect: impl FnOnce(&LoadInfo<'_>) -> T,
     ) -> Result<(T, Vec<u8>)> {
-        let Verdict {
-            times,
-            module,
-            needs,
-            ..
-        } = verdict;
         self.admit(file)?;
-        let object = times.measure("parse", || {
-            Object::parse(file.unsigned(), self.target(), Force::default(), report)
-        })?;
-        *module = Some(object.name.to_string());
-        self.admit_unexported(&object, report)?;
-        self.admit_forced(&object, report)?;
-        object.check_build(report);
-        report.verdict()?;
-        let layout = times.measure("layout", || Layout::new(&object, report))?;
-
-        let mut view = View {
-            kernel: self,
-            placement,
-            module: object.name.as_bytes(),
-            only: None,
+        let (mut memory, mut since) = (Vec::new(), Instant::now());
+        let mut lap = |phase| {
+            let time = std::mem::replace(&mut since, Instant::now()).elapsed();
+            verdict.times.0.push((phase, time));
         };
-        let imports = times.measure("resolve", || Imports::resolve(&object, &view, report))?;
-        let providers = imports.providers.iter();
-        needs.extend(providers.map(|&id| self.exports.owner_name(id).to_owned()));
-        if report.errno().is_some() {
-            survey_relocations(&object, &layout, report);
-            report.verdict()?;
-        }
+        let environment = Offline {
+            kernel: self,
+            file,
+            placement,
+            needs: &mut verdict.needs,
+            memory: &mut memory,
+            areas: PerArea::default(),
+        };
+        let mut linked = rsloader_link::link(environment, report, |step| {
+            match step {
+                Step::Parsed(object) => verdict.module = Some(object.name.to_string()),
+                Step::Matched(object) => {
+                    verdict.notes.extend(notes_on_force(object));
+                    lap("parse");
+                }
+                Step::LaidOut => lap("layout"),
+                Step::Resolved(..) => lap("resolve"),
+            }
+            Ok(())
+        })?;
+        lap("link");
 
-        times.measure("link", || {
-            let mut memory = vec![0; self.memory_size(&layout, placement)?];
-            let mut image = divide(&mut memory, &layout, placement);
-            let relocated =
-                Relocated::write(&object, &layout, &imports.bindings, &mut image, report)?;
-            let seen = inspect(&relocated, &image);
-            relocated.finish(&mut image, None, report)?;
-
-            let exports = file.tables()?.exports();
-            let names = exports.iter().map(|export| &export.name[..]);
-            note_rivals(names.clone(), &view, report);
-            view.only = Some(&imports.providers);
-            check_unique(names, &view, None, report)?;
-            Ok((seen, memory))
-        })
+        let seen = inspect(linked.info());
+        let (name, providers) = (
+            linked.info().object.name,
+            linked.info().imports.providers.to_vec(),
+        );
+        let exports = linked.exports()?;
+        let mut view = self.view(name.as_bytes(), placement);
+        note_rivals(exports.iter().copied(), &view, report);
+        view.only = Some(&providers);
+        check_unique(exports.iter().copied(), &view, None, report)?;
+        drop(exports);
+        drop(linked);
+        Ok((seen, memory))
     }
 
-    fn target(&self) -> Target<'_> {
-        Target {
-            arch: self.machine.arch,
-            abi: &self.abi,
-            config: self.config,
-            vermagic: self.vermagic.as_bytes(),
-            should_stop: || false,
-            side_by_side: rsloader_link::target::in_turn,
+    fn view<'k>(&'k self, module: &'k [u8], placement: Placement) -> View<'k> {
+        View {
+            kernel: self,
+            placement,
+            module,
+            only: None,
         }
     }
 
@@ -127,83 +121,95 @@ impl Kernel {
                 let errno = Errno(rustix::io::Errno::BADMSG.raw_os_error());
                 Err(fault!(BAD_SIGNATURE, "the signature is damaged").with_errno(errno))
             }
-            Some(gate) if !file.is_signed() => {
-                let fault = fault!(
-                    UNSIGNED,
-                    "the file has no signature, and {} requires one",
-                    gate.name()
-                );
-                Err(fault.with_errno(gate.errno()))
-            }
+            Some(gate) if !file.is_signed() => Err(gate.unsigned()),
             _ => Ok(()),
-        }
-    }
-
-    fn admit_unexported(&self, object: &Object<'_>, report: &mut Report) -> Result {
-        match self.signature_gate {
-            _ if object.info.kallsyms.is_empty() => {}
-            None => report.note(format_args!(
-                "it has import_kallsyms, which taints the kernel; only the running kernel can tell \
-                 whether those symbols exist, are unique and are not sealed"
-            )),
-            Some(gate) => {
-                let gate = gate.name();
-                return Err(fault!(
-                    KALLSYMS_REFUSED,
-                    "{gate} refuses a module that has import_kallsyms"
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn admit_forced(&self, object: &Object<'_>, report: &mut Report) -> Result {
-        match self.signature_gate {
-            _ if !object.is_unversioned() => {}
-            None => report.note(format_args!(
-                "it has no vermagic, so its load is a forced one, which taints the kernel"
-            )),
-            Some(gate) => {
-                let fault = fault!(
-                    FORCE_REFUSED,
-                    "the file has no vermagic, and {} refuses a forced load",
-                    gate.name()
-                );
-                return Err(fault.with_errno(gate.errno()));
-            }
-        }
-        Ok(())
-    }
-
-    fn memory_size(&self, layout: &Layout<'_>, placement: Placement) -> Result<usize> {
-        let packed = || layout.sizes.0.into_iter().map(padded).sum();
-        let size = layout.frame.as_ref().map_or_else(packed, Frame::extent);
-        let std::ops::Range { start, end } = self.machine.module_area;
-        let room = (end - start).min(u64::MAX - placement.base);
-        match size as u64 <= room {
-            true => Ok(size),
-            false => Err(fault!(
-                MODULE_AREA_FULL,
-                "the module wants {size} bytes, and the module area, {start:#x}-{end:#x}, has {room}"
-            )),
         }
     }
 }
 
-impl SignatureGate {
-    fn name(self) -> &'static str {
-        match self {
-            Self::SigEnforce => "module.sig_enforce",
-            Self::Lockdown => "lockdown",
+struct Offline<'a> {
+    kernel: &'a Kernel,
+    file: &'a ModuleFile,
+    placement: Placement,
+    needs: &'a mut Vec<String>,
+    /// From the base on.
+    memory: &'a mut Vec<u8>,
+    /// Where each area is in that.
+    areas: PerArea<Range<usize>>,
+}
+
+impl<'a> Environment<'a> for Offline<'a> {
+    fn file(&self) -> &'a [u8] {
+        self.file.unsigned()
+    }
+
+    fn target(&self) -> Target<'a> {
+        Target {
+            arch: self.kernel.machine.arch,
+            abi: &self.kernel.abi,
+            config: self.kernel.config,
+            vermagic: self.kernel.vermagic.as_bytes(),
+            should_stop: || false,
+            side_by_side: rsloader_link::target::in_turn,
         }
     }
 
-    fn errno(self) -> Errno {
-        match self {
-            Self::SigEnforce => Errno::EKEYREJECTED,
-            Self::Lockdown => Errno::EPERM,
-        }
+    fn enforcement(&self) -> Option<Enforcement> {
+        self.kernel.signature_gate
     }
+
+    fn resolve(&mut self, object: &Object<'a>, report: &mut Report) -> Result<Imports> {
+        let view = self.kernel.view(object.name.as_bytes(), self.placement);
+        let imports = Imports::resolve(object, &view, report)?;
+        let name = |&id| self.kernel.exports.owner_name(id).to_owned();
+        self.needs.extend(imports.providers.iter().map(name));
+        Ok(imports)
+    }
+
+    /// Puts the areas one after another, or where a shared object has them.
+    fn allocate(&mut self, _: &Object<'a>, layout: &Layout<'a>) -> Result {
+        let frame = layout.frame.as_ref();
+        let mut size = frame.map_or(0, |frame| frame.extent());
+        self.areas = PerArea(Area::ALL.map(|area| {
+            let start = frame.and_then(|frame| frame.origin(area)).unwrap_or(size);
+            size = size.max(start + padded(layout.sizes[area]));
+            start..start + layout.sizes[area]
+        }));
+        let Range { start, end } = self.kernel.machine.module_area;
+        let room = (end - start).min(u64::MAX - self.placement.base);
+        if size as u64 > room {
+            return Err(fault!(
+                MODULE_AREA_FULL,
+                "the module wants {size} bytes, and the module area, {start:#x}-{end:#x}, has {room}"
+            ));
+        }
+        *self.memory = vec![0; size];
+        Ok(())
+    }
+
+    fn image(&mut self) -> Image<'_> {
+        let mut image = Image::default();
+        let areas = self.memory.get_disjoint_mut(self.areas.0.clone());
+        for (area, bytes) in Area::ALL
+            .into_iter()
+            .zip(areas.expect("a layout's areas are apart"))
+        {
+            image[area].address = self.placement.base + self.areas[area].start as u64;
+            (image[area].bytes, image[area].is_zeroed) = (bytes, true);
+        }
+        image
+    }
+}
+
+fn notes_on_force(object: &Object<'_>) -> impl Iterator<Item = String> {
+    let kallsyms = (!object.info.kallsyms.is_empty()).then_some(
+        "it has import_kallsyms, which taints the kernel; only the running kernel can tell \
+         whether those symbols exist, are unique and are not sealed",
+    );
+    let forced = object
+        .is_unversioned()
+        .then_some("it has no vermagic, so its load is a forced one, which taints the kernel");
+    kallsyms.into_iter().chain(forced).map(str::to_owned)
 }
 
 /// An export that another module has too is a fault only while that one is loaded.
@@ -227,23 +233,4 @@ fn padded(size: usize) -> usize {
         0 => 0,
         size => (size + 1).next_multiple_of(PAGE_SIZE),
     }
-}
-
-/// Puts the areas one after another, or where a shared object has them.
-fn divide<'m>(mut memory: &'m mut [u8], layout: &Layout<'_>, placement: Placement) -> Image<'m> {
-    let origin = |area| layout.frame.as_ref().and_then(|frame| frame.origin(area));
-    let mut areas = Area::ALL;
-    areas.sort_by_key(|&area| origin(area));
-    let (mut image, mut next) = (Image::default(), 0);
-    for area in areas {
-        let (start, size) = (origin(area).unwrap_or(next), layout.sizes[area]);
-        let (room, rest) = std::mem::take(&mut memory)[start - next..].split_at_mut(padded(size));
-        (memory, next) = (rest, start + room.len());
-        image[area] = Region {
-            is_zeroed: false,
-            address: placement.base + start as u64,
-            bytes: &mut room[..size],
-        };
-    }
-    image
 }

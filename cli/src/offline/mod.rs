@@ -21,6 +21,7 @@ use config::Options;
 use exports::Table;
 use machine::Machine;
 use rsloader_link::elf::{Elf, format::MAGIC};
+use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::target::{Abi, Config};
 use rsloader_link::types::btf::Btf;
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ pub struct Choice {
 pub struct Kernel {
     pub release: String,
     /// What refuses unsigned modules on it, if anything does.
-    pub signature_gate: Option<SignatureGate>,
+    pub signature_gate: Option<Enforcement>,
     pub addresses: Addresses,
     /// The folder of its modules, if it is an installed kernel.
     installed: Option<PathBuf>,
@@ -53,13 +54,6 @@ pub struct Kernel {
     checks_signatures: bool,
     vermagic: String,
     exports: Table,
-}
-
-/// A switch under which only modules with a trusted signature load.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SignatureGate {
-    SigEnforce,
-    Lockdown,
 }
 
 impl Kernel {

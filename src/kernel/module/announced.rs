@@ -5,7 +5,7 @@
 use super::{set_state, step, Formed};
 use crate::base::fault::{fault, Fault, Result};
 use crate::kernel::{bindings, errno_of, services};
-use crate::link::Linked;
+use crate::link::LoadInfo;
 use kernel::prelude::{c_int, Error, ENOMEM};
 
 /// # Invariants
@@ -19,7 +19,7 @@ pub(crate) struct Announced<'k> {
 
 impl<'k> Announced<'k> {
     /// Lets ftrace trace the module, and calls livepatch and the notifiers.
-    pub(super) fn notify(formed: Formed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
+    pub(super) fn notify(formed: Formed<'k>, linked: &LoadInfo<'_>) -> Result<Self> {
         let module = formed.as_ptr();
         #[cfg(CONFIG_DYNAMIC_FTRACE)]
         super::ftrace::enable(&formed);
@@ -89,7 +89,7 @@ impl<'k> Announced<'k> {
 }
 
 #[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
-fn in_file(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut kernel::ffi::c_void, u32) {
+fn in_file(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut kernel::ffi::c_void, u32) {
     let section = linked.object.elf.find(name);
     section.map_or((core::ptr::null_mut(), 0), |section| {
         (
@@ -101,7 +101,7 @@ fn in_file(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut kernel::ffi::c_void, u
 
 /// The notifiers do not say which of them refused. Of the kernel's own, only that of BTF refuses a
 /// checked module for another reason than a lack of memory.
-fn refusal(status: c_int, linked: &Linked<'_, '_>) -> Fault {
+fn refusal(status: c_int, linked: &LoadInfo<'_>) -> Fault {
     let (error, elf) = (Error::from_errno(status), &linked.object.elf);
     let checks_btf = cfg!(CONFIG_DEBUG_INFO_BTF_MODULES) && !cfg!(CONFIG_MODULE_ALLOW_BTF_MISMATCH);
     let fault =

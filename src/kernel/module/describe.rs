@@ -7,16 +7,16 @@ use crate::kernel::bindings;
 use crate::link::image::{PerArea, Span};
 use crate::link::kallsyms::SymbolTable;
 use crate::link::object::exports;
-use crate::link::{Area, Linked};
+use crate::link::{Area, LoadInfo};
 use core::ptr;
 
 /// A pointer to the start of `span`.
-pub(super) fn pointer<T>(linked: &Linked<'_, '_>, span: Span) -> *mut T {
+pub(super) fn pointer<T>(linked: &LoadInfo<'_>, span: Span) -> *mut T {
     ptr::with_exposed_provenance_mut(linked.address(span) as usize)
 }
 
 /// The start of the section `name`, and the number of `T`s in it. An absent one is null and empty.
-pub(super) fn table<T>(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut T, u32) {
+pub(super) fn table<T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T, u32) {
     const {
         assert!(
             size_of::<T>() > 0,
@@ -33,20 +33,20 @@ pub(super) fn table<T>(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut T, u32) {
 }
 
 /// Like [`table`], for a field whose type does not tell that its entries are `E`s.
-fn table_of<E, T>(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut T, u32) {
+fn table_of<E, T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T, u32) {
     let (start, count) = table::<E>(linked, name);
     (start.cast(), count)
 }
 
 /// Like [`table`], for a field that counts in an `int`.
 #[cfg(any(CONFIG_HAVE_STATIC_CALL_INLINE, CONFIG_KUNIT))]
-fn signed_table<T>(linked: &Linked<'_, '_>, name: &[u8]) -> (*mut T, i32) {
+fn signed_table<T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T, i32) {
     let (start, count) = table(linked, name);
     (start, count as i32)
 }
 
 /// The kernel's description of `table`.
-pub(super) fn kallsyms(linked: &Linked<'_, '_>, table: SymbolTable) -> bindings::mod_kallsyms {
+pub(super) fn kallsyms(linked: &LoadInfo<'_>, table: SymbolTable) -> bindings::mod_kallsyms {
     bindings::mod_kallsyms {
         symtab: pointer(linked, table.symbols),
         num_symtab: table.count() as u32,
@@ -69,7 +69,7 @@ pub(super) fn memory(module: &mut bindings::module, areas: &PerArea<Allocation>)
 }
 
 /// Says where the module's tables are.
-pub(super) fn tables(m: &mut bindings::module, l: &Linked<'_, '_>) {
+pub(super) fn tables(m: &mut bindings::module, l: &LoadInfo<'_>) {
     m.core_kallsyms = kallsyms(l, l.layout.kallsyms.core);
     m.kallsyms = pointer(l, l.layout.kallsyms.init_descriptor);
 
@@ -120,7 +120,7 @@ pub(super) fn tables(m: &mut bindings::module, l: &Linked<'_, '_>) {
     super::arch::describe(m, l);
 }
 
-fn tracing_tables(m: &mut bindings::module, l: &Linked<'_, '_>) {
+fn tracing_tables(m: &mut bindings::module, l: &LoadInfo<'_>) {
     #[cfg(CONFIG_TRACEPOINTS)]
     {
         (m.tracepoints_ptrs, m.num_tracepoints) = table(l, b"__tracepoints_ptrs");

@@ -7,7 +7,7 @@ use super::{arch, set_state, step, Listed};
 use crate::base::fault::{Report, Result};
 use crate::kernel::{bindings, series, services};
 use crate::link::imports::check_unique;
-use crate::link::{Area, Linked};
+use crate::link::{Area, LoadInfo};
 
 /// # Invariants
 ///
@@ -18,7 +18,7 @@ pub(crate) struct Patched<'k> {
 
 impl<'k> Patched<'k> {
     /// Has the kernel patch the module's code for this CPU, and has every CPU see the result.
-    pub(crate) fn new(listed: Listed<'k>, linked: &Linked<'_, '_>) -> Result<Self> {
+    pub(super) fn new(listed: Listed<'k>, linked: &LoadInfo<'_>) -> Result<Self> {
         let names = arch::PATCH_SECTIONS.iter().chain(series::PATCH_SECTIONS);
         let mut sections = SectionTable::of(linked, names.copied())?;
         let (info, module) = (sections.info(), listed.as_ptr());
@@ -77,9 +77,9 @@ pub(crate) struct Formed<'k> {
 
 impl<'k> Formed<'k> {
     /// Claims the module's exports, and makes its code executable and its constants read-only.
-    pub(crate) fn new(
+    pub(super) fn new(
         patched: Patched<'k>,
-        linked: &Linked<'_, '_>,
+        linked: &LoadInfo<'_>,
         report: &mut Report,
     ) -> Result<Self> {
         let mut bugs = SectionTable::of(linked, [&b"__bug_table"[..]])?;

@@ -17,7 +17,7 @@ pub(crate) struct Listed<'k> {
 
 impl<'k> Listed<'k> {
     /// Lists the module as a user of its `providers`. If its name is taken, it is freed.
-    pub(crate) fn new(
+    pub(super) fn new(
         kernel: &'k Kernel,
         unlisted: Unlisted,
         mut providers: Providers<'_>,

@@ -10,7 +10,7 @@ use crate::base::fault::Result;
 use crate::kernel::services;
 use crate::link::elf::format::{SHF_ALLOC, SHF_RELA_LIVEPATCH, SHT_NULL};
 use crate::link::image::Span;
-use crate::link::{Layout, Linked, Object, Relocated};
+use crate::link::{Layout, LoadInfo, Object};
 
 /// The file's sections under their own numbers, which its relocations use, at their final
 /// addresses.
@@ -39,11 +39,15 @@ fn all_sections(
 }
 
 /// Has the livepatch core apply those of the module's relocations that refer to the kernel itself.
-pub(super) fn relocate_against_kernel(
+///
+/// # Safety
+///
+/// The link must have relocated `object` into `memory`, as `layout` says.
+pub(super) unsafe fn relocate_against_kernel(
     memory: &mut Memory,
-    relocated: &Relocated<'_, '_>,
+    object: &Object<'_>,
+    layout: &Layout<'_>,
 ) -> Result {
-    let Relocated { object, layout, .. } = *relocated;
     let is_loaded = |index| layout.input_span(index).is_some();
     let mut tables = object
         .elf
@@ -81,11 +85,11 @@ pub(super) fn relocate_against_kernel(
 }
 
 /// Gives the livepatch core the copy of the headers that it needs later, if the module is a patch.
-pub(super) fn keep_elf(announced: &Announced<'_>, linked: &Linked<'_, '_>) -> Result {
+pub(super) fn keep_elf(announced: &Announced<'_>, linked: &LoadInfo<'_>) -> Result {
     if !linked.object.info.livepatch {
         return Ok(());
     }
-    let mut sections = all_sections(linked.object, linked.layout, |span| linked.address(span))?;
+    let mut sections = all_sections(&linked.object, &linked.layout, |span| linked.address(span))?;
     let (mut info, module) = (sections.info(), announced.as_ptr());
     info.index.sym = linked.object.symbols.section.index as u32;
     // SAFETY: It copies the table, and the module is ours.

@@ -60,7 +60,7 @@ impl Allocation {
 ///
 /// It owns the `areas`. `module` is aligned and within [`Area::Data`]. As long as it can be
 /// borrowed mutably, the kernel knows of none of them, and all are writable.
-pub(crate) struct Memory {
+pub(super) struct Memory {
     pub(super) areas: PerArea<Allocation>,
     pub(super) module: *mut bindings::module,
     /// What each CPU's copy of [`Area::PerCpu`] will start as.
@@ -69,7 +69,7 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// Allocates the areas of `layout`, in the stock loader's order.
-    pub(crate) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
+    pub(super) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
         let total: usize = layout.sizes.0.iter().sum();
         ensure!(
             total < NOTICEABLE || total <= spare_memory(total),
@@ -144,7 +144,7 @@ impl Memory {
     }
 
     /// The memory, for the linker to write once. It does not read what it has not written.
-    pub(crate) fn image(&mut self) -> Image<'_> {
+    pub(super) fn image(&mut self) -> Image<'_> {
         // SAFETY: It only tests the kernel's `init_on_alloc`, which holds for what `vmalloc` gives.
         let pages_are_zeroed = unsafe { bindings::rsloader_pages_are_zeroed() };
         let mut image = PerArea(Area::ALL.map(|area| {

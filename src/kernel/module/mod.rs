@@ -8,7 +8,7 @@
 //! | Stage | What the kernel has of the module |
 //! |---|---|
 //! | [`Memory`] | Nothing |
-//! | [`Unlisted`] | Nothing; it is linked and described |
+//! | [`Unlisted`] | Nothing; its struct is filled in from a [`Linked`] |
 //! | [`Listed`] | Its name, its addresses, its hold on other modules, its taints |
 //! | [`Patched`] | Its code is patched for this CPU, and known to ftrace |
 //! | [`Formed`] | Its exports and bug table; its pages are protected |
@@ -20,12 +20,14 @@
 mod announced;
 pub(super) mod arch;
 mod describe;
+mod environment;
 mod formed;
 #[cfg(CONFIG_DYNAMIC_FTRACE)]
 mod ftrace;
 mod listed;
 #[cfg(CONFIG_LIVEPATCH)]
 mod livepatch;
+mod loading;
 mod memory;
 mod params;
 mod providers;
@@ -36,14 +38,17 @@ mod tenant;
 mod unlisted;
 mod window;
 
-pub(crate) use announced::Announced;
-pub(crate) use formed::{Formed, Patched};
-pub(crate) use listed::Listed;
-pub(crate) use memory::Memory;
-pub(crate) use providers::Providers;
+pub(crate) use environment::{interrupted, Linked, PATIENCE_SECONDS};
+pub(crate) use loading::Loading;
 pub(crate) use published::Published;
 pub(crate) use tenant::{Host, Tenant};
-pub(crate) use unlisted::Unlisted;
+
+use announced::Announced;
+use formed::{Formed, Patched};
+use listed::Listed;
+use memory::Memory;
+use providers::Providers;
+use unlisted::Unlisted;
 
 use super::{bindings, errno_of};
 use crate::base::fault::{fault, Result};

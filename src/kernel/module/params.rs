@@ -8,7 +8,7 @@ use crate::base::fault::{fault, Fault, Report, Result};
 use crate::base::text::{written, Escaped, List};
 use crate::kernel::{bindings, errno_of, series, services, slice};
 use crate::link::names::Nearest;
-use crate::link::Linked;
+use crate::link::LoadInfo;
 use kernel::error::from_err_ptr;
 use kernel::prelude::{c_char, c_int, c_void, CStr};
 use kernel::str::CStrExt;
@@ -23,9 +23,9 @@ fn terminated(text: &[u8]) -> Result<Buffer<u8>> {
 impl<'k> Announced<'k> {
     /// Announces the module, and then sets its parameters from `text`, in `insmod`'s syntax. That
     /// may run code of the module's.
-    pub(crate) fn new(
+    pub(super) fn new(
         formed: Formed<'k>,
-        linked: &Linked<'_, '_>,
+        linked: &LoadInfo<'_>,
         text: &[u8],
         report: &mut Report,
     ) -> Result<Self> {

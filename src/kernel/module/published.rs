@@ -9,7 +9,7 @@ use crate::base::fault::{Fault, Report, Result};
 use crate::kernel::module_list::region;
 use crate::kernel::{bindings, services};
 use crate::link::object::Name;
-use crate::link::Linked;
+use crate::link::LoadInfo;
 use core::ptr;
 use kernel::prelude::{c_int, KBox, GFP_KERNEL};
 use kernel::sync::Arc;
@@ -30,9 +30,9 @@ unsafe impl Send for Published<'_> {}
 
 impl<'k> Published<'k> {
     /// Makes the module's folder in sysfs, and fires the tracepoint.
-    pub(crate) fn new(
+    pub(super) fn new(
         announced: Announced<'k>,
-        linked: &Linked<'_, '_>,
+        linked: &LoadInfo<'_>,
         report: &mut Report,
     ) -> Result<Self> {
         let mut sections = SectionTable::for_sysfs(linked, report)?;

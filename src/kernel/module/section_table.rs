@@ -8,7 +8,7 @@ use crate::kernel::{bindings, policy};
 use crate::link::elf::format::*;
 use crate::link::image::Span;
 use crate::link::layout::Output;
-use crate::link::{Area, Linked, Report};
+use crate::link::{Area, LoadInfo, Report};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 /// The kernel allocates the files of /sys/module/*/sections in one piece, which holds this many.
@@ -37,7 +37,7 @@ pub(super) fn loaded(kind: u32, flags: u64, address: u64, size: usize) -> Sectio
     header
 }
 
-fn row<'a>(linked: &Linked<'_, '_>, output: &Output<'a>) -> Row<'a> {
+fn row<'a>(linked: &LoadInfo<'_>, output: &Output<'a>) -> Row<'a> {
     let Output { span, .. } = *output;
     // sysfs serves a note from the module's memory for as long as the module is there.
     let kind = if span.area.is_init() {
@@ -92,7 +92,7 @@ impl SectionTable {
 
     /// A table of those sections of a module that have one of these `names`.
     pub(super) fn of<'n>(
-        linked: &Linked<'_, '_>,
+        linked: &LoadInfo<'_>,
         names: impl IntoIterator<Item = &'n [u8]>,
     ) -> Result<Self> {
         let names = names.into_iter();
@@ -103,8 +103,8 @@ impl SectionTable {
     }
 
     /// A table of the sections that /sys/module shows.
-    pub(super) fn for_sysfs(linked: &Linked<'_, '_>, report: &mut Report) -> Result<Self> {
-        let (object, layout) = (linked.object, linked.layout);
+    pub(super) fn for_sysfs(linked: &LoadInfo<'_>, report: &mut Report) -> Result<Self> {
+        let (object, layout) = (&linked.object, &linked.layout);
         let table = layout.kallsyms.init;
         let mut rows = Buffer::with_capacity(layout.outputs().len() + 2)?;
         let shown = layout

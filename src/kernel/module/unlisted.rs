@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A complete module that the kernel does not know of yet. A dry run ends here.
+//! A complete module that the kernel does not know of yet.
 
 use super::{christen, describe, Memory};
 use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Fault, Report, Result};
+use crate::base::fault::{ensure, Fault, Result};
 use crate::base::text::until_nul;
 use crate::kernel::exports::ExportTable;
 use crate::kernel::policy::Admitted;
-use crate::kernel::{bindings, series, services, Kernel};
-use crate::link::{Area, Linked, Relocated};
+use crate::kernel::{bindings, series, services};
+use crate::link::{Area, LoadInfo};
 use core::mem::ManuallyDrop;
 use kernel::prelude::c_char;
 
@@ -20,17 +20,16 @@ use kernel::prelude::c_char;
 pub(crate) struct Unlisted(*mut bindings::module);
 
 impl Unlisted {
-    /// Completes the link that was written to `memory`, of the file that was `admitted`.
-    pub(crate) fn new<'l, 'a>(
-        kernel: &Kernel,
+    /// Fills in the `struct module`.
+    ///
+    /// # Safety
+    ///
+    /// `linked` must describe the checked link in `memory`, of the file that was `admitted`.
+    pub(super) unsafe fn new(
         mut memory: Memory,
-        relocated: Relocated<'l, 'a>,
-        admitted: &Admitted<'a>,
-        report: &mut Report,
-    ) -> Result<(Self, Linked<'l, 'a>)> {
-        #[cfg(CONFIG_LIVEPATCH)]
-        super::livepatch::relocate_against_kernel(&mut memory, &relocated)?;
-        let linked = relocated.finish(&mut memory.image(), Some(kernel), report)?;
+        linked: &LoadInfo<'_>,
+        admitted: &Admitted<'_>,
+    ) -> Result<Self> {
         let descriptor = linked.layout.kallsyms.init_descriptor;
         ensure!(
             descriptor.area == Area::InitData
@@ -48,13 +47,13 @@ impl Unlisted {
         };
         christen(module, linked.object.name.as_bytes());
         describe::memory(module, &memory.areas);
-        describe::tables(module, &linked);
+        describe::tables(module, linked);
         // SAFETY: The layout has made aligned room for the descriptor. The link has checked that
         // the two addresses are those of functions, and no address is null.
         unsafe {
             module
                 .kallsyms
-                .write(describe::kallsyms(&linked, linked.layout.kallsyms.init));
+                .write(describe::kallsyms(linked, linked.layout.kallsyms.init));
             module.init = core::mem::transmute::<u64, Option<unsafe extern "C" fn() -> i32>>(
                 linked.entry.init.unwrap_or(0),
             );
@@ -90,7 +89,7 @@ impl Unlisted {
         module.srcversion = lines(info.srcversion.as_slice())?;
         module.imported_namespaces = lines(&info.namespaces)?;
         unlisted.initialise();
-        Ok((unlisted, linked))
+        Ok(unlisted)
     }
 
     /// What needs the struct to be at its final address.
@@ -112,7 +111,7 @@ impl Unlisted {
     }
 
     /// The names that the module exports.
-    pub(crate) fn exports(&self) -> impl Iterator<Item = &[u8]> {
+    pub(super) fn exports(&self) -> impl Iterator<Item = &[u8]> {
         // SAFETY: By the invariant.
         unsafe { ExportTable::of(self.as_ptr()) }.names()
     }

@@ -7,6 +7,7 @@
 mod checker;
 mod claims;
 mod code;
+mod entry_points;
 mod exports;
 mod flaw;
 mod foreign;
@@ -16,10 +17,12 @@ mod services;
 mod tracing;
 
 pub use checker::{Checker, SITE};
+pub use entry_points::EntryPoints;
 pub use flaw::{Checked, Flaw};
 pub use members::Record;
 
 pub(crate) use code::trace_sites;
+pub(crate) use entry_points::check_entry_points;
 pub(crate) use flaw::require;
 
 use crate::base::buffer::Buffer;

@@ -5,9 +5,11 @@
 use rsloader_link::arch::{Arch, X86_64};
 use rsloader_link::base::fault::Fault;
 use rsloader_link::elf::Elf;
-use rsloader_link::image::{PerArea, Region};
+use rsloader_link::image::PerArea;
 use rsloader_link::imports::{Definition, Export, Reach};
 use rsloader_link::object::Force;
+use rsloader_link::policy::signature::Enforcement;
+use rsloader_link::policy::taints::{self, Bearer, Taint};
 use rsloader_link::target::{Abi, Config};
 use rsloader_link::types::btf::Btf;
 use rsloader_link::*;
@@ -41,6 +43,7 @@ pub struct Kernel {
     pub config: Config,
     pub vermagic: Vec<u8>,
     pub force: Force,
+    pub enforcement: Option<Enforcement>,
     /// `None` is a symbol that is not exported, and whose name says whether it exists.
     pub special: BTreeMap<&'static [u8], Option<Export<'static>>>,
     pub running: Option<Box<dyn Running + Send + Sync>>,
@@ -65,6 +68,8 @@ pub struct Module {
     pub sections: BTreeMap<Vec<u8>, Placed>,
     pub memory: PerArea<Vec<u8>>,
     pub core_symbols: kallsyms::SymbolTable,
+    pub exports: Vec<Vec<u8>>,
+    pub taints: Vec<(Taint, Bearer)>,
 }
 
 impl Module {
@@ -95,6 +100,7 @@ impl Kernel {
             },
             vermagic: vermagic.to_vec(),
             force: Force::default(),
+            enforcement: None,
             special: BTreeMap::new(),
             running: None,
             should_stop: || false,
@@ -121,49 +127,94 @@ impl Kernel {
     }
 
     fn steps(&self, file: &[u8], report: &mut Report) -> Result<Module> {
-        let object = Object::parse(file, self.target(), self.force, report)?;
-        object.check_build(report);
-        let layout = Layout::new(&object, report)?;
-        let imports = Imports::resolve(&object, self, report)?;
-        if report.errno().is_some() {
-            survey_relocations(&object, &layout, report);
-        }
-        report.verdict()?;
-        let extent = layout.frame.as_ref().map_or(0, |frame| frame.extent());
-        if extent > AREA_SIZE || layout.sizes.0.iter().any(|&size| size > AREA_SIZE) {
-            return Err(Fault::out_of_memory());
-        }
-        let mut memory = PerArea(layout.sizes.0.map(|size| vec![self.garbage; size]));
-        let mut image = Image::default();
-        for ((region, bytes), number) in image.0.iter_mut().zip(&mut memory.0).zip(0..) {
-            let frame = layout.frame.as_ref();
-            let origin = frame.and_then(|frame| frame.origin(Area::ALL[number]));
-            let address = MODULES_START + origin.unwrap_or(number * (AREA_SIZE + 4096)) as u64;
-            *region = Region {
-                address,
-                bytes,
-                is_zeroed: false,
-            };
-        }
-        let relocated = Relocated::write(&object, &layout, &imports.bindings, &mut image, report)?;
-        let running = self.running.as_deref().map(|kernel| kernel as &dyn Running);
-        let linked = relocated.finish(&mut image, running, report)?;
-        let sections = layout.outputs().iter().map(|output| {
+        let mut memory = PerArea::default();
+        let environment = Mock {
+            kernel: self,
+            file,
+            memory: &mut memory,
+            bases: PerArea::default(),
+        };
+        let mut linked = link(environment, report, |_| Ok(()))?;
+        let exports = linked.exports()?.iter().map(|name| name.to_vec()).collect();
+        let info = linked.info();
+        let sections = info.layout.outputs().iter().map(|output| {
             let placed = Placed {
                 area: output.span.area,
-                address: linked.address(output.span),
+                address: info.address(output.span),
                 range: output.span.range(),
             };
             (output.name.to_vec(), placed)
         });
-        Ok(Module {
-            name: object.name.to_string(),
-            init: linked.entry.init,
-            exit: linked.entry.exit,
+        let mut taints = Vec::new();
+        taints::for_each(info, false, |taint, bearer, _| taints.push((taint, bearer)));
+        let module = Module {
+            name: info.object.name.to_string(),
+            init: info.entry.init,
+            exit: info.entry.exit,
             sections: sections.collect(),
-            memory,
-            core_symbols: layout.kallsyms.core,
-        })
+            memory: PerArea::default(),
+            core_symbols: info.layout.kallsyms.core,
+            exports,
+            taints,
+        };
+        drop(linked);
+        Ok(Module { memory, ..module })
+    }
+}
+
+/// The surroundings of one link.
+struct Mock<'a> {
+    kernel: &'a Kernel,
+    file: &'a [u8],
+    memory: &'a mut PerArea<Vec<u8>>,
+    bases: PerArea<u64>,
+}
+
+impl<'a> Environment<'a> for Mock<'a> {
+    fn file(&self) -> &'a [u8] {
+        self.file
+    }
+
+    fn target(&self) -> Target<'a> {
+        self.kernel.target()
+    }
+
+    fn force(&self) -> Force {
+        self.kernel.force
+    }
+
+    fn enforcement(&self) -> Option<Enforcement> {
+        self.kernel.enforcement
+    }
+
+    fn resolve(&mut self, object: &Object<'a>, report: &mut Report) -> Result<Imports> {
+        Imports::resolve(object, self.kernel, report)
+    }
+
+    fn allocate(&mut self, _: &Object<'a>, layout: &Layout<'a>) -> Result {
+        let frame = layout.frame.as_ref();
+        let extent = frame.map_or(0, |frame| frame.extent());
+        if extent > AREA_SIZE || layout.sizes.0.iter().any(|&size| size > AREA_SIZE) {
+            return Err(Fault::out_of_memory());
+        }
+        *self.memory = PerArea(layout.sizes.0.map(|size| vec![self.kernel.garbage; size]));
+        self.bases = PerArea(Area::ALL.map(|area| {
+            let origin = frame.and_then(|frame| frame.origin(area));
+            MODULES_START + origin.unwrap_or(area as usize * (AREA_SIZE + 4096)) as u64
+        }));
+        Ok(())
+    }
+
+    fn image(&mut self) -> Image<'_> {
+        let mut image = Image::default();
+        for (area, bytes) in Area::ALL.into_iter().zip(&mut self.memory.0) {
+            (image[area].address, image[area].bytes) = (self.bases[area], bytes);
+        }
+        image
+    }
+
+    fn running(&self) -> Option<&'a dyn Running> {
+        Some(self.kernel.running.as_deref()?)
     }
 }
 

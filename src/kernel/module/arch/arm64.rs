@@ -5,7 +5,7 @@
 use crate::kernel::bindings;
 use crate::link::arch::{Arch, Arm64};
 use crate::link::target::Config;
-use crate::link::Linked;
+use crate::link::LoadInfo;
 
 /// The linker's part.
 pub(in crate::kernel) const LINKER: &dyn Arch = &Arm64;
@@ -40,4 +40,4 @@ pub(in crate::kernel) fn config() -> Config {
 
 /// `module_finalize` enters ftrace's trampolines in `module.arch`. The rest of that is for the
 /// kernel's own maker of veneers, which never runs for this module.
-pub(in crate::kernel) fn describe(_module: &mut bindings::module, _linked: &Linked<'_, '_>) {}
+pub(in crate::kernel) fn describe(_module: &mut bindings::module, _linked: &LoadInfo<'_>) {}

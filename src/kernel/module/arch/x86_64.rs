@@ -7,7 +7,7 @@ use crate::kernel::bindings;
 use crate::kernel::module::describe;
 use crate::link::arch::{Arch, X86_64};
 use crate::link::target::Config;
-use crate::link::Linked;
+use crate::link::LoadInfo;
 
 /// The linker's part.
 pub(in crate::kernel) const LINKER: &dyn Arch = &X86_64;
@@ -34,7 +34,7 @@ pub(in crate::kernel) fn config() -> Config {
 }
 
 /// Fills `module.arch`.
-pub(in crate::kernel) fn describe(module: &mut bindings::module, linked: &Linked<'_, '_>) {
+pub(in crate::kernel) fn describe(module: &mut bindings::module, linked: &LoadInfo<'_>) {
     #[cfg(CONFIG_UNWINDER_ORC)]
     if let Some(entries) = linked.layout.span(b".orc_unwind") {
         (module.arch.orc_unwind_ip, module.arch.num_orcs) =

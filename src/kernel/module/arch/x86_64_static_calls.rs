@@ -10,7 +10,7 @@ use crate::base::buffer::Buffer;
 use crate::base::sort::sort_by_key;
 use crate::kernel::module::Listed;
 use crate::kernel::{bindings, services, Kernel};
-use crate::link::{Area, Linked, Result, Running};
+use crate::link::{Area, LoadInfo, Result, Running};
 use kernel::ffi::c_void;
 
 const CALL: u8 = bindings::CALL_INSN_OPCODE as u8;
@@ -31,7 +31,7 @@ struct Site {
 /// The module must be that of `linked`, with code that is writable and that nothing runs.
 pub(in crate::kernel::module) unsafe fn patch(
     listed: &Listed<'_>,
-    linked: &Linked<'_, '_>,
+    linked: &LoadInfo<'_>,
 ) -> Result {
     let module = listed.as_ptr();
     // SAFETY: The module is valid, and these fields are constant.

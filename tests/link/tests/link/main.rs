@@ -7,6 +7,7 @@ mod docs;
 mod files;
 mod imports;
 mod names;
+mod policy;
 mod properties;
 mod relocations;
 mod shared;
