@@ -94,6 +94,12 @@ impl<'l> Entry<'l> {
         }
     }
 
+    pub(super) fn percpu_size(self) -> usize {
+        // SAFETY: The list is locked, so the module stays. The stock loader sets this field while
+        // the module is unformed, without the lock.
+        unsafe { (&raw const (*self.0.as_ptr()).percpu_size).read_volatile() as usize }
+    }
+
     pub(super) fn is_formed(self) -> bool {
         self.state() != State::Unformed
     }

@@ -18,13 +18,13 @@ pub(crate) use read::read;
 use crate::base::fault::{ensure, fault, Errno, Result};
 use crate::base::text::{SymbolName, Text};
 use crate::kernel::caller::should_stop;
-use crate::kernel::module::{Linked, Loading, Published};
+use crate::kernel::module::{Claim, Linked, Loading, Published};
 use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
 use crate::link::imports::check_unique;
 use crate::link::object::{Force, MAIN};
-use crate::link::{activity, Imports, Object, Step};
+use crate::link::{activity, Area, Imports, Object, Step};
 
 /// What a caller asks for, besides the file.
 #[derive(Clone, Copy, Default)]
@@ -83,13 +83,24 @@ fn link_and_register<'k>(
 ) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Parse);
     let is_dry_run = attempt.is_dry_run();
-    let mut linked = kernel.link(admitted, &mut attempt.report, |step| {
+    let mut claim = None;
+    let mut linked = kernel.link(admitted, is_dry_run, &mut attempt.report, |step| {
         match step {
             Step::Parsed(object) => gates::blacklist(kernel, *attempt.name.insert(object.name))?,
             Step::Matched(_) if is_dry_run => {}
             Step::Matched(object) => neighbours::wait_for_name(kernel, object, request.patience)?,
             Step::LaidOut => attempt.clock.enter(Phase::Resolve),
-            Step::Resolved(..) => attempt.clock.enter(Phase::Link),
+            Step::Resolved(object, layout) => {
+                attempt.clock.enter(Phase::Link);
+                let percpu_size = layout.sizes[Area::PerCpu];
+                if percpu_size > 0 && !is_dry_run {
+                    let claimed = Claim::new(kernel, object.name, percpu_size)?;
+                    claim =
+                        Some(claimed.ok_or_else(|| {
+                            neighbours::name_taken(kernel, object, request.patience)
+                        })?);
+                }
+            }
         }
         Ok(())
     })?;
@@ -102,9 +113,8 @@ fn link_and_register<'k>(
     gates::modules_enabled(kernel)?;
     checkpoint()?;
     let (object, imports) = (&linked.info().object, &linked.info().imports);
-    let Some(loading) = Loading::new(&linked, &mut attempt.report)? else {
-        neighbours::wait_for_name(kernel, object, request.patience)?;
-        return Err(neighbours::name_busy());
+    let Some(loading) = Loading::new(&linked, claim.take(), &mut attempt.report)? else {
+        return Err(neighbours::name_taken(kernel, object, request.patience));
     };
     attempt.announce(kernel, imports.unexported(object));
     let module = loading.register(request.params, &mut attempt.report)?;

@@ -33,7 +33,14 @@ pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>, patience: Opti
     }
 }
 
-pub(super) fn name_busy() -> Fault {
+/// The fault of a load that has found its name taken, after all.
+pub(super) fn name_taken(kernel: &Kernel, object: &Object<'_>, patience: Option<u32>) -> Fault {
+    wait_for_name(kernel, object, patience)
+        .err()
+        .unwrap_or_else(name_busy)
+}
+
+fn name_busy() -> Fault {
     fault!(
         NAME_BUSY,
         "another module of this name is being unloaded, or has just failed to load"

@@ -28,6 +28,8 @@ pub(crate) type Linked<'k, 'a> = link::Linked<'a, Environment<'k, 'a>>;
 pub(crate) struct Environment<'k, 'a> {
     pub(super) kernel: &'k Kernel,
     pub(super) admitted: Admitted<'a>,
+    /// Its memory lacks the per-CPU area, and must never become a module's.
+    pub(super) is_dry_run: bool,
     /// The two cells are emptied by the one [`Loading`](super::Loading) that takes them.
     pub(super) memory: Cell<Option<Memory>>,
     pub(super) providers: Cell<Option<Providers<'k>>>,
@@ -39,12 +41,14 @@ impl Kernel {
     pub(crate) fn link<'k: 'a, 'a>(
         &'k self,
         admitted: Admitted<'a>,
+        is_dry_run: bool,
         report: &mut Report,
         reached: impl FnMut(Step<'_, 'a>) -> Result,
     ) -> Result<Linked<'k, 'a>> {
         let environment = Environment {
             kernel: self,
             admitted,
+            is_dry_run,
             memory: Cell::new(None),
             providers: Cell::new(None),
         };
@@ -98,9 +102,10 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
         }
     }
 
-    fn allocate(&mut self, _object: &Object<'a>, layout: &Layout<'a>) -> Result {
-        self.memory
-            .set(Some(Memory::allocate(self.kernel, layout)?));
+    fn allocate(&mut self, object: &Object<'a>, layout: &Layout<'a>) -> Result {
+        let mut memory = Memory::allocate(self.kernel, layout)?;
+        memory.allocate_percpu(self.kernel, layout, self.is_dry_run.then_some(object.name))?;
+        self.memory.set(Some(memory));
         Ok(())
     }
 

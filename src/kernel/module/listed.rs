@@ -3,7 +3,7 @@
 //! A module that has its name in the kernel's list, and is otherwise still unformed.
 
 use super::providers::{self, Providers};
-use super::Unlisted;
+use super::{Claim, Unlisted};
 use crate::kernel::{bindings, services, Kernel};
 
 /// # Invariants
@@ -16,14 +16,17 @@ pub(crate) struct Listed<'k> {
 }
 
 impl<'k> Listed<'k> {
-    /// Lists the module as a user of its `providers`. If its name is taken, it is freed.
+    /// Lists the module as a user of its `providers`. If its name is taken, other than by
+    /// its own `claim`, it is freed.
     pub(super) fn new(
         kernel: &'k Kernel,
         unlisted: Unlisted,
         mut providers: Providers<'_>,
+        claim: Option<&Claim<'_>>,
     ) -> Option<Self> {
         let list = kernel.modules();
-        if list.named(unlisted.name()).is_some() {
+        let namesake = list.named(unlisted.name());
+        if namesake.is_some_and(|other| Some(other.id()) != claim.map(Claim::id)) {
             return None;
         }
         let (module, holds_rsloader) = (unlisted.as_ptr(), providers.include_rsloader());

@@ -3,7 +3,7 @@
 //! The one way from a link to a module. The stages take the link from here, so none can be given
 //! that of another module.
 
-use super::{Announced, Formed, Linked, Listed, Patched, Published, Unlisted};
+use super::{Announced, Claim, Formed, Linked, Listed, Patched, Published, Unlisted};
 use crate::base::fault::{fault, Report, Result};
 use crate::link::LoadInfo;
 
@@ -21,17 +21,22 @@ impl<'k: 'l, 'l> Loading<'k, 'l> {
     /// Takes the memory out of `linked`, and lists it as a module unless its name is taken.
     #[doc(alias = "add_unformed_module")]
     #[inline(never)]
-    pub(crate) fn new<'a>(linked: &'l Linked<'k, 'a>, report: &mut Report) -> Result<Option<Self>>
+    pub(crate) fn new<'a>(
+        linked: &'l Linked<'k, 'a>,
+        claim: Option<Claim<'_>>,
+        report: &mut Report,
+    ) -> Result<Option<Self>>
     where
         'k: 'a,
     {
         let (environment, info) = (linked.environment(), linked.info());
         let parts = environment.memory.take().zip(environment.providers.take());
-        let (memory, providers) =
-            parts.ok_or_else(|| fault!(BAD_REQUEST, "the link has no module to load"))?;
+        let (memory, providers) = parts
+            .filter(|_| !environment.is_dry_run)
+            .ok_or_else(|| fault!(BAD_REQUEST, "the link has no module to load"))?;
         // SAFETY: All three come from one `Linked`.
         let unlisted = unsafe { Unlisted::new(memory, info, &environment.admitted) }?;
-        let listed = Listed::new(environment.kernel, unlisted, providers);
+        let listed = Listed::new(environment.kernel, unlisted, providers, claim.as_ref());
         Ok(listed.map(|listed| {
             listed.taint(info, environment.admitted.is_verified(), report);
             Self { listed, info }

@@ -5,9 +5,11 @@
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault, Result};
 use crate::kernel::contents::{spare_memory, NOTICEABLE};
+use crate::kernel::module_list::Entry;
 use crate::kernel::{bindings, services, worker, Kernel};
 use crate::link::image::{PerArea, Region};
 use crate::link::layout::PERCPU_SECTION;
+use crate::link::object::Name;
 use crate::link::{Area, Image, Layout, Target};
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::c_void;
@@ -65,10 +67,12 @@ pub(super) struct Memory {
     pub(super) module: *mut bindings::module,
     /// What each CPU's copy of [`Area::PerCpu`] will start as.
     percpu_template: Buffer<u8>,
+    /// Where the link takes that area to be.
+    percpu_address: usize,
 }
 
 impl Memory {
-    /// Allocates the areas of `layout`, in the stock loader's order.
+    /// Allocates the areas of `layout` but for the per-CPU one, in the stock loader's order.
     pub(super) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
         let total: usize = layout.sizes.0.iter().sum();
         ensure!(
@@ -83,6 +87,7 @@ impl Memory {
             areas: PerArea::default(),
             module: core::ptr::null_mut(),
             percpu_template: Buffer::new(),
+            percpu_address: 0,
         };
         if let Some(frame) = &layout.frame {
             memory.areas = super::window::allocate(kernel, frame, &layout.sizes)?;
@@ -98,7 +103,6 @@ impl Memory {
             "the place of struct module does not suit the kernel's"
         );
         memory.module = module;
-        memory.allocate_percpu(layout)?;
         #[cfg(CONFIG_CODE_TAGGING)]
         memory.allocate_tags(layout)?;
         Ok(memory)
@@ -140,6 +144,7 @@ impl Memory {
             areas,
             module,
             percpu_template: Buffer::new(),
+            percpu_address: 0,
         }
     }
 
@@ -161,6 +166,7 @@ impl Memory {
                 },
             }
         }));
+        image[Area::PerCpu].address = self.percpu_address as u64;
         image[Area::PerCpu].bytes = &mut self.percpu_template;
         image
     }
@@ -183,30 +189,50 @@ impl Memory {
         }
     }
 
-    fn allocate_percpu(&mut self, layout: &Layout<'_>) -> Result {
+    /// Allocates the per-CPU area. A dry run, which is given the name of the module that it would
+    /// replace, only tries whether there would be room.
+    #[doc(alias = "percpu_modalloc")]
+    pub(super) fn allocate_percpu(
+        &mut self,
+        kernel: &Kernel,
+        layout: &Layout<'_>,
+        dry_run: Option<Name>,
+    ) -> Result {
         let size = layout.sizes[Area::PerCpu];
         let Some(section) = layout.output(PERCPU_SECTION).filter(|_| size > 0) else {
             return Ok(());
         };
-        let (align, flags) = (
-            section.align.min(PAGE_SIZE),
-            bindings::GFP_KERNEL | bindings::__GFP_NOWARN,
-        );
+        let align = section.align.min(PAGE_SIZE);
+        // Under the lock, no load of ours meets what a dry run has taken for a moment.
+        let list = kernel.modules();
+        let replaced = dry_run.and_then(|name| list.named(name.as_bytes()));
+        let needed = size.saturating_sub(replaced.map_or(0, Entry::percpu_size));
+        let flags = bindings::GFP_KERNEL | bindings::__GFP_NOWARN;
         // Only the reserved chunk is within reach of a module's 32-bit offsets.
         // SAFETY: It refuses a size or an alignment that it cannot serve.
-        let start = unsafe { bindings::pcpu_alloc_noprof(size, align, true, flags) };
-        let address = start.expose_provenance();
+        let start = (needed > 0)
+            .then(|| unsafe { bindings::pcpu_alloc_noprof(needed, align, true, flags) });
         ensure!(
-            address != 0,
+            !start.is_some_and(<*mut c_void>::is_null),
             MODULE_AREA_FULL,
             "the module's {size} bytes of per-CPU data do not fit what is left of the kernel's \
              reserve for that"
         );
-        self.areas[Area::PerCpu] = Allocation {
-            address,
-            size,
-            is_rox: false,
-        };
+        let start = start.unwrap_or(core::ptr::null_mut());
+        if dry_run.is_some() {
+            // SAFETY: It is null, or was just allocated.
+            unsafe { bindings::free_percpu(start) };
+            // The reserve follows the kernel's own per-CPU data.
+            self.percpu_address = services::__per_cpu_end().addr().next_multiple_of(align);
+        } else {
+            self.percpu_address = start.expose_provenance();
+            self.areas[Area::PerCpu] = Allocation {
+                address: self.percpu_address,
+                size,
+                is_rox: false,
+            };
+        }
+        drop(list);
         self.percpu_template = Buffer::filled(0, size)?;
         Ok(())
     }

@@ -19,6 +19,7 @@
 
 mod announced;
 pub(super) mod arch;
+mod claim;
 mod describe;
 mod environment;
 mod formed;
@@ -38,6 +39,7 @@ mod tenant;
 mod unlisted;
 mod window;
 
+pub(crate) use claim::Claim;
 pub(crate) use environment::{interrupted, Linked, PATIENCE_SECONDS};
 pub(crate) use loading::Loading;
 pub(crate) use published::Published;
@@ -82,7 +84,6 @@ fn christen(module: &mut bindings::module, name: &[u8]) {
 }
 
 /// An unformed module that has a name and nothing else.
-#[cfg(any(CONFIG_DYNAMIC_FTRACE, CONFIG_LIVEPATCH))]
 fn stand_in(name: &[u8]) -> Result<KBox<bindings::module>> {
     let module = KBox::<bindings::module>::new_uninit(GFP_KERNEL | __GFP_ZERO);
     let module = module.map_err(|_| crate::link::Fault::out_of_memory())?;
