@@ -50,7 +50,7 @@ lock() {
 	flock "$descriptor"
 }
 
-# This and the next two replace the calling shell, so that a signal meant for it ends the command.
+# Replaces the calling shell, so that a signal meant for the script ends the command.
 enter() {
 	exec "${SUDO[@]}" unshare --mount --pid "$TOP/scripts/enter" \
 		"$ROOT" "$TOP" "${SHARE:-}" "$USERLAND" "$@"
@@ -58,7 +58,7 @@ enter() {
 
 # Runs a command in the root, as root, whether or not the set-up is complete.
 administer() {
-	enter rw 0 0 0 "$@"
+	(enter rw 0 0 0 "$@")
 }
 
 enter_as_caller() {
