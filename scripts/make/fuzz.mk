@@ -2,11 +2,11 @@
 # docs/validation.md describes these.
 
 FUZZ_SECONDS ?= 1800
-FUZZ_TARGETS ?= parse link stream
+FUZZ_TARGETS ?= parse link stream types
 
 .PHONY: fuzz scale
 
-fuzz: samples payloads arm64-binutils
+fuzz: samples payloads $(if $(is_debians),clang-payload) arm64-binutils
 	@fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 scale:

@@ -33,3 +33,15 @@ pub const MAX_REGISTERED: usize = 1 << 13;
 
 /// Entries in any other table that the kernel reads. amdgpu has 185,000 for its unwinder.
 pub const MAX_ENTRIES: usize = 1 << 24;
+
+/// Bytes in a debug section that types are read from.
+pub const MAX_DEBUG_SECTION: usize = 1 << 30;
+
+/// Bytes in `.debug_abbrev`, each of which takes up to twelve in memory.
+pub const MAX_ABBREVIATIONS: usize = 1 << 26;
+
+/// How many times its own size a compressed debug section unpacks to.
+pub const MAX_DEBUG_RATIO: usize = 256;
+
+/// How many times over the bytes of `.debug_info` may be read, as references lead to and fro.
+pub const MAX_DEBUG_PASSES: usize = 32;

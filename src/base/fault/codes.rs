@@ -97,6 +97,9 @@ codes! {
         "rebuild against the headers of the kernel that is to load it";
     MODULE_STRUCT_SIZE = "module-struct-size", ENOEXEC, RECONFIGURE;
     MODULE_STRUCT_LAYOUT = "module-struct-layout", ENOEXEC, RECONFIGURE;
+    TYPE_MISMATCH = "type-mismatch", ENOEXEC,
+        "rebuild against this kernel's headers and .config, and those of the modules that it uses";
+    BAD_DEBUG_DATA = "bad-debug-data", ENOEXEC, REBUILD;
     NO_LIVEPATCH = "no-livepatch", ENOEXEC,
         "boot a kernel that has CONFIG_LIVEPATCH";
     BAD_BTF = "bad-btf", EINVAL,

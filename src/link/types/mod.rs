@@ -1,5 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The types of the kernel and of a module.
+//! Whether an object and a kernel agree on the types through which they meet.
+//!
+//! The object's [`dwarf`] and the kernel's [`btf`] are each a [`Graph`]. The [`interface`] pairs
+//! the types of the imports, and a [`Walk`] compares all that those lead to.
 
 pub mod btf;
+mod difference;
+pub mod dwarf;
+mod graph;
+pub mod interface;
+mod pairs;
+mod walk;
+
+pub use difference::{Difference, Mismatch};
+pub use graph::{Detail, Graph, Id, Kind, Name, Part, Type, VOID};
+pub use walk::{Root, Walk};

@@ -6,3 +6,4 @@ pub mod fixture;
 pub mod kernel;
 pub mod mutate;
 pub mod properties;
+pub mod types;

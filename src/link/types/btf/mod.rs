@@ -4,9 +4,11 @@
 //!
 //! It tells the linker how the kernel lays out its structs, whatever its configuration.
 
+mod graph;
 mod prototype;
 mod split;
 
+pub use graph::{Declared, Owner, Types};
 pub use prototype::Shape;
 pub(crate) use split::check_references;
 
@@ -29,12 +31,14 @@ const ARRAY: u32 = 3;
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 const ENUM: u32 = 6;
+const FORWARD: u32 = 7;
 const TYPEDEF: u32 = 8;
 const RESTRICT: u32 = 11;
 const FUNCTION: u32 = 12;
 const PROTOTYPE: u32 = 13;
 const VARIABLE: u32 = 14;
 const DATA_SECTION: u32 = 15;
+const FLOAT: u32 = 16;
 const DECLARATION_TAG: u32 = 17;
 const TYPE_TAG: u32 = 18;
 const ENUM64: u32 = 19;
@@ -56,13 +60,15 @@ struct Header {
 struct Type<'a> {
     name: u32,
     kind: u32,
-    has_bitfields: bool,
+    /// Of a struct, that it has bit fields. Of a forward declaration, that it is a union's.
+    kind_flag: bool,
     size_or_type: u32,
     extra: &'a [U32],
 }
 
 impl<'a> Type<'a> {
     /// The record that `words` begin with.
+    #[inline]
     fn parse(words: &'a [U32]) -> Option<Self> {
         let ([name, info, size_or_type], rest) = words.split_first_chunk()?;
         let (kind, count) = ((info.get() >> 24) & 0x7f, index(info.get() & 0xff_ffff));
@@ -77,10 +83,19 @@ impl<'a> Type<'a> {
         Some(Self {
             name: name.get(),
             kind,
-            has_bitfields: info.get() >> 31 != 0,
+            kind_flag: info.get() >> 31 != 0,
             size_or_type: size_or_type.get(),
             extra: rest.get(..extra)?,
         })
+    }
+
+    /// The width, if it is a bit field, and the offset in bits of its member at `position`.
+    #[inline]
+    fn split_position(&self, position: u32) -> (u32, u32) {
+        match self.kind_flag {
+            true => (position >> 24, position & 0xff_ffff),
+            false => (0, position),
+        }
     }
 }
 
@@ -132,12 +147,21 @@ pub struct Btf<'a> {
 impl<'a> Btf<'a> {
     /// Indexes the contents of a kernel's `.BTF` section.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse_on(bytes, &[])
+    }
+
+    /// Indexes BTF whose strings continue the `base_strings`. Its types are numbered from 1.
+    fn parse_on(bytes: &'a [u8], base_strings: &[u8]) -> Result<Self> {
         let (words, strings) = Self::parts(bytes).ok_or_else(damaged)?;
         let starts = type_starts(words)?.ok_or_else(damaged)?;
         let names = starts.iter().zip(0..).filter_map(|(&start, id)| {
             let found = Type::parse(words.get(index(start)..)?)?;
-            let name = until_nul(strings.get(index(found.name)..)?);
-            (matches!(found.kind, STRUCT | FUNCTION) && !name.is_empty()).then_some((name, id))
+            matches!(found.kind, STRUCT | FUNCTION | VARIABLE).then_some(())?;
+            let name = until_nul(match index(found.name).checked_sub(base_strings.len()) {
+                Some(offset) => strings.get(offset..)?,
+                None => base_strings.get(index(found.name)..)?,
+            });
+            (!name.is_empty()).then_some((name, id))
         });
         let named = NameIndex::new(starts.len(), names)?;
         Ok(Self {
@@ -178,10 +202,8 @@ impl<'a> Btf<'a> {
             let &[name, id, position] = member else {
                 return None;
             };
-            let (width, bit) = match (parent.has_bitfields, position.get()) {
-                (true, position) => (index(position >> 24), base + index(position & 0xff_ffff)),
-                (false, position) => (0, base + index(position)),
-            };
+            let (width, bit) = parent.split_position(position.get());
+            let (width, bit) = (index(width), base + index(bit));
             match self.string(name.get()) {
                 name if name == wanted => Some(Field {
                     offset: bit / 8,
@@ -237,6 +259,13 @@ impl<'a> Btf<'a> {
             .filter(move |found| found.kind == kind && self.string(found.name) == name.as_bytes())
     }
 
+    /// The number of the last type.
+    #[inline]
+    fn last_number(&self) -> u32 {
+        self.starts.len().saturating_sub(1) as u32
+    }
+
+    #[inline]
     fn get(&self, id: u32) -> Option<Type<'a>> {
         Type::parse(self.words.get(index(*self.starts.get(index(id))?)..)?)
     }
@@ -261,5 +290,8 @@ fn type_starts(words: &[U32]) -> Result<Option<Buffer<u32>>> {
 }
 
 fn damaged() -> Fault {
-    fault!(BAD_BTF, "the kernel's own BTF cannot be read")
+    fault!(
+        BAD_BTF,
+        "the BTF of the kernel, or of a module in it, cannot be read"
+    )
 }

@@ -49,6 +49,10 @@ fn every_limit_has_its_figure() {
         ("Entries", MAX_ENTRIES),
         ("Bytes in one name", MAX_NAME),
         ("Bytes in all names", MAX_ALL_NAMES),
+        ("Bytes in a debug section", MAX_DEBUG_SECTION),
+        ("Bytes in `.debug_abbrev`", MAX_ABBREVIATIONS),
+        ("Times its own size", MAX_DEBUG_RATIO),
+        ("Passes over", MAX_DEBUG_PASSES),
         ("Bytes of parameters", MAX_PARAMS),
         ("Names in `import_kallsyms`", MAX_UNEXPORTED),
     ];
