@@ -11,9 +11,18 @@ const HEADER_CRC: u8 = 1 << 1;
 const EXTRA: u8 = 1 << 2;
 const NAME: u8 = 1 << 3;
 const COMMENT: u8 = 1 << 4;
+/// These may announce fields that a reader does not know of, and so cannot skip.
+const RESERVED: u8 = !0 << 5;
 
 /// What follows the header of the member that `bytes` begin with.
 pub fn after_header(bytes: &[u8]) -> Result<&[u8]> {
+    ensure!(
+        bytes
+            .get(MAGIC.len())
+            .is_none_or(|flags| flags & RESERVED == 0),
+        BAD_COMPRESSION,
+        "the gzip header has a reserved flag set"
+    );
     skip_header(bytes).ok_or_else(|| fault!(BAD_COMPRESSION, "the gzip header is cut short"))
 }
 

@@ -108,6 +108,12 @@ fn gzip_headers_and_trailers_frame_the_data() {
         ["-N", "-n"].map(|o| make(&format!("gzip {o} -c in >out"), &[("in", b"data")]));
     assert_eq!(gzip::after_header(&named).unwrap(), &unnamed[10..]);
     assert!(gzip::after_header(&named[..12]).is_err());
+    for reserved in [1 << 5, 1 << 6, 1 << 7] {
+        let mut flagged = unnamed.clone();
+        flagged[3] |= reserved;
+        let fault = gzip::after_header(&flagged).unwrap_err().to_string();
+        assert!(fault.contains("reserved flag"), "{fault}");
+    }
     let (trailer, crc) = (&named[named.len() - 8..], crc32fast::hash(b"data"));
     assert_eq!(gzip::after_trailer(trailer, crc, 4).unwrap(), b"");
     assert!(gzip::after_trailer(trailer, crc, 5).is_err());
