@@ -11,7 +11,7 @@ use crate::kernel::contents::{Contents, Pages};
 use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
 use crate::kernel::{worker, Kernel};
 use crate::unpack::xz::{self, Check};
-use crate::unpack::{crc64, gzip, zstd, Compression, Format};
+use crate::unpack::{crc64, gzip, members, zstd, Compression, Format};
 use core::cmp::Reverse;
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -26,31 +26,22 @@ pub(crate) fn unpack<'a>(
 ) -> Result<(Contents, &'a [u8])> {
     match compression {
         Compression::Xz => unpack_xz(kernel, input),
-        Compression::Gzip => members(compression, input, gzip_member),
+        Compression::Gzip => into_pages(compression, input, gzip_member),
         Compression::Zstd => unpack_zstd(input),
     }
 }
 
-/// Unpacks all the members that follow each other, since parallel compressors split one file into
-/// many. A later member that fails is left in the input: it may be another object's, whose turn
-/// comes after that of those before it.
-fn members<'a>(
+/// Unpacks the [`members`] of `input` into pages, as they come.
+fn into_pages<'a>(
     compression: Compression,
     input: &'a [u8],
     mut member: impl FnMut(&'a [u8], &mut Pages) -> Result<&'a [u8]>,
 ) -> Result<(Contents, &'a [u8])> {
-    let (mut output, mut rest) = (Pages::default(), input);
-    while Format::of(rest) == Some(Format::Packed(compression)) {
-        let len = output.len();
-        match member(rest, &mut output) {
-            Ok(after) => rest = after,
-            Err(fault) if len == 0 || fault.errno() != Errno::EINVAL => return Err(fault),
-            Err(_) => {
-                output.truncate(len);
-                break;
-            }
-        }
-    }
+    let mut output = Pages::default();
+    let (size, rest) = members(compression, input, |input| {
+        member(input, &mut output).map(|rest| (output.len(), rest))
+    })?;
+    output.truncate(size);
     Ok((output.into_contents()?, rest))
 }
 
@@ -70,7 +61,7 @@ fn unpack_zstd(input: &[u8]) -> Result<(Contents, &[u8])> {
         return Ok((frame.unpack()?, frame.rest));
     }
     let mut decoder = None;
-    members(Compression::Zstd, input, |input, output| {
+    into_pages(Compression::Zstd, input, |input, output| {
         zstd_frame(&mut decoder, input, output)
     })
 }
@@ -86,7 +77,17 @@ fn zstd_frame<'a>(
     let changed = beginning.bytes().get(..zstd::Beginning::CHANGED);
     let progress = changed.and_then(|changed| zstd.step(changed, &mut []));
     let rest = progress.and_then(|progress| input.get(progress.read..));
-    drain(zstd, "zstd", rest.unwrap_or_default(), output, |_| ())
+    drain(
+        zstd,
+        "zstd",
+        rest.ok_or_else(|| damaged("zstd"))?,
+        output,
+        |_| (),
+    )
+}
+
+fn damaged(format: &str) -> Fault {
+    fault!(BAD_COMPRESSION, "the {format} data is damaged or cut short")
 }
 
 /// Runs `decoder` to the end of its data, shows `observe` what it writes, and returns what follows.
@@ -103,9 +104,7 @@ fn drain<'a>(
         output.append(|room| {
             let progress = decoder.step(input.get(..STEP).unwrap_or(input), room);
             let progress = progress.filter(|step| step.is_done || step.read + step.written > 0);
-            let progress = progress.ok_or_else(|| {
-                fault!(BAD_COMPRESSION, "the {format} data is damaged or cut short")
-            })?;
+            let progress = progress.ok_or_else(|| damaged(format))?;
             observe(room.get(..progress.written).unwrap_or_default());
             input = input.get(progress.read..).unwrap_or_default();
             is_done = progress.is_done;
@@ -117,21 +116,20 @@ fn drain<'a>(
 
 /// Unpacks the streams that follow each other, under the rule of [`members`].
 fn unpack_xz<'a>(kernel: &Kernel, input: &'a [u8]) -> Result<(Contents, &'a [u8])> {
-    let (mut streams, mut rest, mut blocks) = (Buffer::new(), input, 0);
-    while rest.starts_with(xz::MAGIC) && blocks < xz::MAX_BLOCKS {
-        match xz::Stream::parse(rest, |bytes| crc32(0, bytes)) {
-            Ok(stream) => {
-                blocks += stream.blocks.len().max(1);
-                rest = stream.rest;
-                streams.push(stream)?;
-            }
-            Err(fault) if streams.is_empty() || fault.errno() != Errno::EINVAL => {
-                return Err(fault)
-            }
-            Err(_) => break,
-        }
-    }
-    let mut contents = Contents::zeroed(streams.iter().map(|stream| stream.size).sum())?;
+    let (mut streams, mut size, mut blocks) = (Buffer::new(), 0, 0);
+    let (size, rest) = members(Compression::Xz, input, |input| {
+        ensure!(
+            blocks < xz::MAX_BLOCKS,
+            BAD_COMPRESSION,
+            "the xz data has too many blocks"
+        );
+        let stream = xz::Stream::parse(input, |bytes| crc32(0, bytes))?;
+        blocks += stream.blocks.len().max(1);
+        size += stream.size;
+        let rest = stream.rest;
+        streams.push(stream).map(|()| (size, rest))
+    })?;
+    let mut contents = Contents::zeroed(size)?;
     let Some((failed, fault)) = unpack_blocks(kernel, &streams, &mut contents)? else {
         return Ok((contents, rest));
     };

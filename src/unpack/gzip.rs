@@ -45,10 +45,10 @@ pub fn after_trailer(bytes: &[u8], crc: u32, len: usize) -> Result<&[u8]> {
     // The length is kept modulo 2^32.
     let expected = [crc.to_le_bytes(), (len as u32).to_le_bytes()];
     let rest = bytes.strip_prefix(expected.as_flattened());
-    ensure!(
-        rest.is_some(),
-        BAD_COMPRESSION,
-        "the gzip data does not match its checksum and length"
-    );
-    Ok(rest.unwrap_or_default())
+    rest.ok_or_else(|| {
+        fault!(
+            BAD_COMPRESSION,
+            "the gzip data does not match its checksum and length"
+        )
+    })
 }

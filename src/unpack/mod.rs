@@ -11,7 +11,7 @@ pub mod zstd;
 
 pub use crc64::crc64;
 
-use crate::base::fault::{ensure, fault, Fault, Result};
+use crate::base::fault::{ensure, fault, Errno, Fault, Result};
 use crate::base::limits::MAX_PARAMS;
 use crate::base::text::Escaped;
 use crate::link::elf::format::MAGIC;
@@ -113,6 +113,28 @@ pub fn split_object(bytes: &[u8]) -> (&[u8], &[u8]) {
     split
         .filter(|(_, rest)| Format::of(rest).is_some())
         .unwrap_or((bytes, &[]))
+}
+
+/// Has `member` unpack each stream, member or frame at the start of `input`, since parallel
+/// compressors split one file into many. It returns the size of all output so far, and the rest of
+/// the input; and so does this, for the last that is intact.
+///
+/// A later one that is damaged is left in the input: it may be another object's, whose turn comes
+/// after that of those before it.
+pub fn members<'a>(
+    compression: Compression,
+    input: &'a [u8],
+    mut member: impl FnMut(&'a [u8]) -> Result<(usize, &'a [u8])>,
+) -> Result<(usize, &'a [u8])> {
+    let (mut size, mut rest) = (0, input);
+    while Format::of(rest) == Some(Format::Packed(compression)) {
+        match member(rest) {
+            Ok(after) => (size, rest) = after,
+            Err(fault) if size == 0 || fault.errno() != Errno::EINVAL => return Err(fault),
+            Err(_) => break,
+        }
+    }
+    Ok((size, rest))
 }
 
 /// Checks `rest`, which follows compressed data. Only in a stream may that be another item.

@@ -5,20 +5,18 @@
 use crate::verdict::fault;
 use rsloader_link::Result;
 use rsloader_link::base::limits::MAX_IMAGE;
-use rsloader_link::unpack::{Compression, Format, check_after_packed, xz};
+use rsloader_link::unpack::{Compression, Format, check_after_packed, gzip, members, xz};
 use std::io::{self, Read};
 
 /// The contents of a file, whether it is compressed or not.
 pub fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let format = Format::of(&bytes);
-    let Some(Format::Packed(compression)) = format else {
+    let Some(Format::Packed(compression)) = Format::of(&bytes) else {
         return Ok(bytes);
     };
-    let (mut rest, mut unpacked) = (&bytes[..], Vec::new());
-    // Parallel compressors write several streams, members or frames in a row.
-    while Format::of(rest) == format {
-        rest = unpack_one(compression, rest, &mut unpacked)?;
-    }
+    let mut unpacked = Vec::new();
+    let (_, rest) = members(compression, &bytes, |input| {
+        unpack_one(compression, input, &mut unpacked).map(|rest| (unpacked.len(), rest))
+    })?;
     check_after_packed(rest, false)?;
     Ok(unpacked)
 }
@@ -36,7 +34,15 @@ fn unpack_one<'a>(
             append(Ok(liblzma::bufread::XzDecoder::new(bytes)), unpacked)?;
             bytes = stream.rest;
         }
-        Compression::Gzip => append(Ok(flate2::bufread::GzDecoder::new(&mut bytes)), unpacked)?,
+        Compression::Gzip => {
+            let start = unpacked.len();
+            bytes = gzip::after_header(bytes)?;
+            append(
+                Ok(flate2::bufread::DeflateDecoder::new(&mut bytes)),
+                unpacked,
+            )?;
+            bytes = gzip::after_trailer(bytes, crc32(&unpacked[start..]), unpacked.len() - start)?;
+        }
         Compression::Zstd => {
             let decoder = zstd::Decoder::with_buffer(&mut bytes).and_then(|mut decoder| {
                 decoder.window_log_max(MAX_IMAGE.ilog2() + 1)?;
