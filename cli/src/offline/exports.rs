@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rsloader_link::Exports;
 use rsloader_link::base::buffer::Buffer;
 use rsloader_link::imports::{Definition, Export, Provider, Reach};
-use rsloader_link::object::ModInfo;
+use rsloader_link::policy::licence;
 use std::collections::{HashMap, HashSet};
 
 /// The id of the kernel itself among the owners of exports.
@@ -105,13 +105,10 @@ impl Table {
     /// The module in `file`, if it exports anything else than this table says.
     pub fn news(&self, file: &ModuleFile) -> Option<FileModule> {
         let tables = file.tables().ok()?;
-        let info = ModInfo {
-            license: tables.info("license"),
-            ..ModInfo::default()
-        };
+        let name = tables.name()?;
         let module = FileModule {
-            name: tables.name()?,
-            is_proprietary: !info.is_gpl_compatible(),
+            is_proprietary: licence::is_proprietary(name.as_bytes(), tables.info("license")),
+            name,
             exports: tables.exports(),
             globals: Vec::new(),
         };

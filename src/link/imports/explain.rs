@@ -2,11 +2,12 @@
 
 //! Turning the imports that failed into one fault for each cause.
 
-use super::{Exports, PRIVATE};
+use super::Exports;
 use crate::base::fault::{fault, Errno, Fault, Report, Result};
 use crate::base::sort::{sort, sort_by_key};
 use crate::base::text::{written, Escaped, List, SymbolName};
 use crate::link::names::Nearest;
+use crate::link::policy::namespaces;
 use crate::link::Object;
 use core::fmt::Display;
 
@@ -123,23 +124,7 @@ fn explain(
             "the module was built against other versions than {} has of: {names}",
             Escaped(provider)
         ),
-        Cause::Namespace(space) => namespace(space, &names),
-    }
-}
-
-/// The fault of taking `names` from a `namespace` that is closed to the module.
-pub(super) fn namespace(namespace: &[u8], names: &dyn Display) -> Fault {
-    match namespace.strip_prefix(PRIVATE) {
-        Some(modules) => fault!(
-            PRIVATE_SYMBOL,
-            "only {} may import {names}",
-            Escaped(modules)
-        ),
-        None => fault!(
-            NAMESPACE,
-            "the module lacks MODULE_IMPORT_NS(\"{}\"); which it needs for {names}",
-            Escaped(namespace)
-        ),
+        Cause::Namespace(space) => namespaces::closed(space, &names),
     }
 }
 

@@ -3,10 +3,8 @@
 //! Binding a module's undefined symbols to exports, under the stock loader's rules.
 
 mod explain;
-mod rights;
 mod unexported;
 
-pub use rights::Importer;
 pub use unexported::{Definition, Reach};
 
 use crate::base::buffer::Buffer;
@@ -17,11 +15,10 @@ use crate::base::text::{Escaped, SymbolName};
 use crate::link::elf::format::STB_WEAK;
 use crate::link::elf::Home;
 use crate::link::object::{exports, Name};
+use crate::link::policy::licence::{self, Bar};
+use crate::link::policy::namespaces::{self, PRIVATE};
 use crate::link::Object;
 use explain::{Cause, Problem};
-
-/// The prefix of a namespace that lists the only modules that may import from it.
-const PRIVATE: &[u8] = b"module:";
 
 /// A module that exports something.
 #[derive(Clone, Copy)]
@@ -50,7 +47,7 @@ pub struct Export<'e> {
 }
 
 impl<'e> Export<'e> {
-    fn owner(&self) -> &'e [u8] {
+    pub(crate) fn owner(&self) -> &'e [u8] {
         self.provider
             .map_or(b"the kernel", |provider| provider.name)
     }
@@ -127,6 +124,7 @@ impl Imports {
             exports,
             namespaces: Buffer::collect(object.info.namespaces.iter().copied())?,
             imports: Self::default(),
+            is_proprietary: object.is_proprietary(),
             first_gpl_only: None,
             first_proprietary: None,
             problems: Buffer::new(),
@@ -186,6 +184,7 @@ struct Resolver<'r, 'a> {
     /// Sorted.
     namespaces: Buffer<&'a [u8]>,
     imports: Imports,
+    is_proprietary: bool,
     first_gpl_only: Option<&'r [u8]>,
     /// The symbol, and its module.
     first_proprietary: Option<(&'r [u8], &'r [u8])>,
@@ -204,7 +203,7 @@ impl<'r> Resolver<'r, '_> {
                 "the module imports the namespace {private}"
             ));
         }
-        if !object.info.kallsyms.is_empty() && object.is_proprietary() {
+        if !object.info.kallsyms.is_empty() && self.is_proprietary {
             let license = Escaped(object.info.license.unwrap_or(b"unspecified"));
             report.add(fault!(
                 KALLSYMS_REFUSED,
@@ -299,7 +298,7 @@ impl<'r> Resolver<'r, '_> {
             return Ok(Some(Cause::Version(export.owner())));
         }
         let is_imported = || self.namespaces.binary_search(&export.namespace).is_ok();
-        if !rights::may_enter(self.object.name.as_bytes(), export.namespace, is_imported) {
+        if !namespaces::may_enter(self.object.name.as_bytes(), export.namespace, is_imported) {
             if !self.object.target.config.allow_missing_namespaces {
                 return Ok(Some(Cause::Namespace(export.namespace)));
             }
@@ -322,27 +321,29 @@ impl<'r> Resolver<'r, '_> {
         Ok(None)
     }
 
-    /// GPL-only symbols and proprietary modules exclude each other, whichever comes first.
     fn licence_bars(&mut self, name: &'r [u8], export: &Export<'r>) -> Option<Cause<'r>> {
-        if export.is_gpl_only {
-            if self.object.is_proprietary() {
-                return Some(Cause::GplOnly);
-            }
-            if let Some((symbol, module)) = self.first_proprietary {
+        let is_proprietary = self.is_proprietary || self.imports.inherits_taint;
+        let bar = licence::bar(export, is_proprietary, self.imports.uses_gpl_only);
+        let module = export.owner();
+        match (bar, self.first_proprietary) {
+            (Some(Bar::GplOnly), Some((symbol, module))) if !self.is_proprietary => {
                 return Some(Cause::AfterProprietary { symbol, module });
             }
-            self.imports.uses_gpl_only = true;
-            self.first_gpl_only.get_or_insert(name);
+            (Some(Bar::GplOnly), _) => return Some(Cause::GplOnly),
+            (Some(Bar::Proprietary), _) => {
+                let symbol = self.first_gpl_only.unwrap_or(name);
+                return Some(Cause::AfterGplOnly { symbol, module });
+            }
+            (None, _) if export.is_gpl_only => {
+                self.imports.uses_gpl_only = true;
+                self.first_gpl_only.get_or_insert(name);
+            }
+            (None, _) if export.is_proprietary() => {
+                self.imports.inherits_taint = true;
+                self.first_proprietary.get_or_insert((name, module));
+            }
+            (None, _) => {}
         }
-        let module = export
-            .provider
-            .filter(|provider| provider.is_proprietary)?
-            .name;
-        if let Some(symbol) = self.first_gpl_only {
-            return Some(Cause::AfterGplOnly { symbol, module });
-        }
-        self.imports.inherits_taint = true;
-        self.first_proprietary.get_or_insert((name, module));
         None
     }
 

@@ -21,6 +21,7 @@ use crate::link::elf::format::{
     index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
 };
 use crate::link::elf::{Elf, Home, Section, Symbols};
+use crate::link::policy::licence;
 use crate::link::shared::{self, Shared};
 use crate::link::{arch, signature, Target};
 use core::fmt::Display;
@@ -123,9 +124,7 @@ impl<'a> Object<'a> {
 
     /// Whether it is barred from GPL-only symbols, and taints the kernel.
     pub fn is_proprietary(&self) -> bool {
-        // The kernel does not believe these two.
-        let is_offender = matches!(self.name.as_bytes(), b"driverloader" | b"lve");
-        is_offender || !self.info.is_gpl_compatible()
+        licence::is_proprietary(self.name.as_bytes(), self.info.license)
     }
 
     /// An `offset` in `section` for people: `.text+0x1c (in my_function)`.

@@ -94,19 +94,6 @@ impl<'a> ModInfo<'a> {
         Ok(info)
     }
 
-    /// Whether the kernel counts the licence as compatible with its own.
-    pub fn is_gpl_compatible(&self) -> bool {
-        matches!(
-            self.license.unwrap_or_default(),
-            b"GPL"
-                | b"GPL v2"
-                | b"GPL and additional rights"
-                | b"Dual BSD/GPL"
-                | b"Dual MIT/GPL"
-                | b"Dual MPL/GPL"
-        )
-    }
-
     /// The modules in `depends`.
     pub fn dependencies(&self) -> impl Iterator<Item = &'a [u8]> + Clone {
         let names = self.depends.unwrap_or_default().split(|&byte| byte == b',');

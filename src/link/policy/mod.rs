@@ -2,5 +2,10 @@
 
 //! The kernel's rules about modules, decided on plain values.
 
+mod importer;
+pub mod licence;
+pub(crate) mod namespaces;
 pub mod signature;
 pub mod taints;
+
+pub use importer::Importer;

@@ -7,7 +7,8 @@ use crate::base::fault::{Fault, Result};
 use crate::kernel::bindings;
 use crate::kernel::module::providers::{begin_use, end_use};
 use crate::kernel::module_list::{has_taint, lock_modules, Entry, ModuleList};
-use crate::link::imports::{Export, Importer};
+use crate::link::imports::Export;
+use crate::link::policy::Importer;
 use kernel::prelude::{CStr, GFP_KERNEL};
 use kernel::str::CStrExt;
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Taints, and what a kernel that insists on signatures refuses.
+//! Taints, licences, namespaces, and what a kernel that insists on signatures refuses.
 
 use crate::{accepted, refused};
 use rsloader_link::base::fault::Errno;
 use rsloader_link::imports::{Export, Provider};
+use rsloader_link::policy::Importer;
 use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::policy::taints::{Bearer, Taint};
 use rsloader_link_tests::fixture::{bare, kernel, ko};
@@ -83,5 +84,40 @@ fn enforcement_refuses_what_no_signature_vouches_for() {
             kernel.link(&unversioned).err().unwrap().errno(),
             Some(errno)
         );
+    }
+}
+
+#[test]
+fn a_loaded_module_is_held_to_the_rules_of_imports() {
+    let provider = Some(Provider {
+        id: 1,
+        name: b"blob",
+        is_proprietary: true,
+    });
+    let plain = export(b"name");
+    let free = Export {
+        is_gpl_only: true,
+        ..plain
+    };
+    let closed = Export { provider, ..plain };
+    let within = |namespace| Export { namespace, ..plain };
+    for (export, is_proprietary, uses_gpl_only, code) in [
+        (free, false, false, None),
+        (free, true, false, Some("gpl-only")),
+        (closed, false, false, None),
+        (closed, false, true, Some("proprietary-clash")),
+        (within(b"TWO"), false, false, None),
+        (within(b"TW"), false, false, Some("namespace")),
+        (within(b"module:us*"), false, false, None),
+        (within(b"module:us"), false, false, Some("private-symbol")),
+    ] {
+        let importer = Importer {
+            name: b"user",
+            namespaces: b"ONE\nTWO",
+            is_proprietary,
+            uses_gpl_only,
+        };
+        let refusal = importer.may_take(b"name", &export).err();
+        assert_eq!(refusal.map(|fault| fault.code().name), code);
     }
 }
