@@ -137,7 +137,7 @@ impl Kallsyms {
         let [table, strings, types] = self.init.split(image)?;
         let (own, rest) = fill(table, symbols.entries.as_bytes())?;
         fill(rest, added.as_bytes())?;
-        for (symbol, &address) in as_symbols(own).iter_mut().zip(addresses) {
+        for (symbol, &address) in as_symbols(own)?.iter_mut().zip(addresses) {
             symbol.st_value.set(address);
         }
         let (_, mut rest) = fill(strings, symbols.names.bytes())?;
@@ -167,9 +167,9 @@ impl Kallsyms {
     }
 
     fn copy_kept(&self, object: &Object<'_>, init_data: &[u8], image: &mut Image<'_>) -> Result {
-        let part = |span: Span| init_data.get(span.range()).unwrap_or_default();
-        let all = <[Symbol]>::ref_from_bytes(part(self.init.symbols)).unwrap_or_default();
-        let (all_names, all_types) = (part(self.init.strings), part(self.init.types));
+        let part = |span: Span| init_data.get(span.range()).ok_or_else(miscounted);
+        let all = <[Symbol]>::ref_from_bytes(part(self.init.symbols)?).map_err(|_| miscounted())?;
+        let (all_names, all_types) = (part(self.init.strings)?, part(self.init.types)?);
         let own = self
             .kept
             .iter()
@@ -177,7 +177,7 @@ impl Kallsyms {
         let added = (object.symbols.entries.len()..).zip(self.added.iter().map(|a| a.0.len()));
 
         let [table, mut strings, types] = self.core.split(image)?;
-        let mut slots = as_symbols(table).iter_mut().zip(types);
+        let mut slots = as_symbols(table)?.iter_mut().zip(types);
         let mut name_offset = 0;
         for (number, name_len) in [(0, 0)].into_iter().chain(own).chain(added) {
             let parts = (slots.next(), all.get(number), all_types.get(number));
@@ -269,8 +269,8 @@ fn fill<'t>(to: &'t mut [u8], from: &[u8]) -> Result<(&'t mut [u8], &'t mut [u8]
     Ok((filled, rest))
 }
 
-fn as_symbols(bytes: &mut [u8]) -> &mut [Symbol] {
-    <[Symbol]>::mut_from_bytes(bytes).unwrap_or_default()
+fn as_symbols(bytes: &mut [u8]) -> Result<&mut [Symbol]> {
+    <[Symbol]>::mut_from_bytes(bytes).map_err(|_| miscounted())
 }
 
 #[cold]

@@ -3,19 +3,22 @@
 //! All that there is to say about one file.
 
 use super::{Errno, Fault, Result};
+use crate::base::buffer::Buffer;
 use crate::base::text::{written, Text};
 use core::fmt::{self, Display};
 
 /// More faults than these are counted and not kept, so that no file can flood a log.
 const MAX_FAULTS: usize = 16;
-const MAX_NOTES: usize = 8;
+/// Likewise. Only a module's parameters can cause more than a dozen, and those come last.
+const MAX_NOTES: usize = 64;
 
-/// The faults and remarks of one load. Adding to it needs no memory, so nothing can be lost.
+/// The faults and remarks of one load. Adding a fault needs no memory, so none can be lost.
 #[derive(Default)]
 pub struct Report {
     faults: [Option<Fault>; MAX_FAULTS],
-    notes: [Option<Text>; MAX_NOTES],
     omitted: usize,
+    notes: Buffer<Text>,
+    omitted_notes: usize,
 }
 
 impl Report {
@@ -34,8 +37,8 @@ impl Report {
 
     /// Records a remark that stops nothing.
     pub fn note(&mut self, remark: fmt::Arguments<'_>) {
-        if let Some(slot) = self.notes.iter_mut().find(|slot| slot.is_none()) {
-            *slot = Some(Text::new(remark));
+        if self.notes.len() == MAX_NOTES || self.notes.push(Text::new(remark)).is_err() {
+            self.omitted_notes += 1;
         }
     }
 
@@ -73,9 +76,15 @@ impl Report {
         })
     }
 
-    /// The remarks.
-    pub fn notes(&self) -> impl Iterator<Item = &Text> {
-        self.notes.iter().flatten()
+    /// The remarks, and last how many were not kept, if any.
+    pub fn notes(&self) -> impl Iterator<Item = impl Display + '_> {
+        let omitted = (self.omitted_notes > 0).then_some(None);
+        self.notes.iter().map(Some).chain(omitted).map(move |note| {
+            written(move |f| match note {
+                Some(note) => note.fmt(f),
+                None => write!(f, "{} more notes are not shown", self.omitted_notes),
+            })
+        })
     }
 }
 

@@ -164,6 +164,17 @@ fn with_suggestion<'s>(name: &'s [u8], exports: Option<&'s dyn Exports>) -> impl
     })
 }
 
+/// One note on all the `symbols` whose namespace is missing, on a kernel that allows that.
+pub(super) fn note_namespaces(symbols: &[(&[u8], &[u8])], report: &mut Report) {
+    let items = symbols.iter().map(|&(name, namespace)| {
+        let (name, namespace) = (SymbolName(name), Escaped(namespace));
+        written(move |f| write!(f, "{name} is in {namespace}, which is not imported"))
+    });
+    if !symbols.is_empty() {
+        report.note(format_args!("{}", List(items)));
+    }
+}
+
 /// Reports exports that are `taken`, each given with its owner first.
 pub(super) fn duplicates(taken: &mut [(&[u8], &[u8])], report: &mut Report) -> Result {
     sort(taken)?;

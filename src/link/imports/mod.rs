@@ -11,7 +11,7 @@ use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault, Report, Result};
 use crate::base::limits::MAX_LINKAGE;
 use crate::base::sort::sort;
-use crate::base::text::{Escaped, SymbolName};
+use crate::base::text::Escaped;
 use crate::link::elf::format::STB_WEAK;
 use crate::link::elf::Home;
 use crate::link::object::{exports, Name};
@@ -128,11 +128,13 @@ impl Imports {
             first_gpl_only: None,
             first_proprietary: None,
             problems: Buffer::new(),
+            trespasses: Buffer::new(),
             declared: Default::default(),
         };
         sort(&mut resolver.namespaces)?;
         resolver.check_declarations(report)?;
         resolver.bind_all(report)?;
+        explain::note_namespaces(&resolver.trespasses, report);
         explain::report(object, exports, &mut resolver.problems, report)?;
         report.record(resolver.declared.check_uses(object));
         Ok(resolver.imports)
@@ -189,6 +191,8 @@ struct Resolver<'r, 'a> {
     /// The symbol, and its module.
     first_proprietary: Option<(&'r [u8], &'r [u8])>,
     problems: Buffer<Problem<'r>>,
+    /// The symbols that are taken from a namespace which is not imported, each with that.
+    trespasses: Buffer<(&'r [u8], &'r [u8])>,
     declared: unexported::Declared,
 }
 
@@ -302,10 +306,7 @@ impl<'r> Resolver<'r, '_> {
             if !self.object.target.config.allow_missing_namespaces {
                 return Ok(Some(Cause::Namespace(export.namespace)));
             }
-            let (name, namespace) = (SymbolName(name), Escaped(export.namespace));
-            report.note(format_args!(
-                "{name} is in {namespace}, which is not imported"
-            ));
+            self.trespasses.push((name, export.namespace))?;
         }
         let Export { address, .. } = export;
         self.imports

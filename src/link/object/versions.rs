@@ -52,8 +52,14 @@ impl<'a> Versions<'a> {
     fn read_basic(&mut self, table: Section<'a>, target: &Target<'_>) -> Result {
         let abi = target.abi.modversion_info;
         for record in table.data.chunks_exact(abi.size.max(1)) {
-            let name = until_nul(record.get(abi.name.range()).unwrap_or_default());
-            self.add(name, abi.crc.read(record).unwrap_or_default())?;
+            let (Some(name), Some(crc)) = (record.get(abi.name.range()), abi.crc.read(record))
+            else {
+                return Err(fault!(
+                    BAD_BTF,
+                    "the kernel's BTF does not describe symbol versions"
+                ));
+            };
+            self.add(until_nul(name), crc)?;
         }
         Ok(())
     }

@@ -59,6 +59,16 @@ impl<'c> Checker<'c> {
         let mut imports = Buffer::collect(bindings.imports.iter().copied())?;
         sort_by_key(&mut imports, |import| import.address)?;
         let code_size = sizes[Area::Text] + sizes[Area::InitText];
+        let mut areas = PerArea::<Record<'c>>::default();
+        for area in Area::ALL {
+            let size = sizes[area];
+            areas[area].bytes = image.bytes(Span {
+                area,
+                offset: 0,
+                size,
+            })?;
+            areas[area].address = image[area].address;
+        }
         let mut checker = Self {
             object,
             layout,
@@ -66,10 +76,7 @@ impl<'c> Checker<'c> {
             kernel,
             entry: 0,
             debug_sites: None,
-            areas: PerArea(Area::ALL.map(|area| Record {
-                address: image[area].address,
-                bytes: image[area].bytes.get(..sizes[area]).unwrap_or_default(),
-            })),
+            areas,
             string_ends: PerArea::default(),
             imports,
             claims: Claims::default(),

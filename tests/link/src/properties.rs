@@ -18,7 +18,7 @@ fn is_plain(text: &str) -> bool {
 /// No file can forge a line of a report, or put a control character into one.
 pub fn report_is_text(report: &Report) {
     let facts = report.faults().map(|fault| fault.facts().to_string());
-    for line in facts.chain(report.notes().map(ToString::to_string)) {
+    for line in facts.chain(report.notes().map(|note| note.to_string())) {
         assert!(is_plain(&line) && !line.is_empty(), "{line:?}");
     }
 }

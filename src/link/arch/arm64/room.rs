@@ -49,8 +49,7 @@ fn for_veneers(object: &Object<'_>) -> Result<Plan> {
             UNSUPPORTED_RELOCATION,
             "section {table} has a live patch relocate its code, which takes the stock loader on arm64"
         );
-        // A ragged table is refused when it is applied.
-        let entries = table.entries().unwrap_or_default();
+        let entries = table.entries()?;
         let mut count = counter.branches(entries, table.index, code.index)?;
         if let Some(alignment) = plan.alignments.get_mut(code.index) {
             count += keep_adrp_from_page_ends(entries, alignment);

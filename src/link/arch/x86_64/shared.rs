@@ -83,7 +83,8 @@ impl SharedArch for X86_64 {
                     size,
                     ..table
                 };
-                let bytes = image.bytes(entry).unwrap_or_default();
+                // A ragged table may end with its area. Its check refuses it.
+                let Ok(bytes) = image.bytes(entry) else { break };
                 let site = match name {
                     b"__mcount_loc" => bytes.first_chunk().copied().map(u64::from_le_bytes),
                     _ => destination(image.address(entry), bytes),

@@ -250,3 +250,15 @@ fn parameters_that_are_not_aligned_are_refused() {
     let file = objcopy("--set-section-alignment __param=1", &file);
     refused(&kernel(), &file, &["entry 0 of __param", "is not aligned"]);
 }
+
+#[test]
+fn no_note_is_dropped_in_silence() {
+    let mut report = rsloader_link::Report::default();
+    (1..=70).for_each(|number| report.note(format_args!("number {number}")));
+    let text = report.to_string();
+    assert!(text.contains("note: number 9\n"), "{text}");
+    assert!(
+        text.ends_with("note: number 64\nnote: 6 more notes are not shown\n"),
+        "{text}"
+    );
+}
