@@ -4,7 +4,6 @@
 
 use rsloader_link::arch::{Arch, Arm64};
 use rsloader_link::elf::Elf;
-use rsloader_link::target::Config;
 use rsloader_link_tests::fixture;
 use rsloader_link_tests::kernel::Kernel;
 use rsloader_link_tests::mutate::{Mutator, Scope};
@@ -19,20 +18,15 @@ fn real_kernel() -> Kernel {
     if !is_arm64(&Elf::parse(&vmlinux).expect("an ELF file")) {
         return kernel;
     }
-    let Kernel { arch, config, .. } = fixture::arm64_kernel();
-    let config = Config {
+    kernel.arch = Box::new(Arm64 {
         cpu_capabilities: 256,
-        ..config
-    };
-    Kernel {
-        arch,
-        config,
-        ..kernel
-    }
+        ..fixture::ARM64_KERNEL
+    });
+    kernel
 }
 
 fn is_arm64(elf: &Elf<'_>) -> bool {
-    elf.header().e_machine == Arm64.machine()
+    elf.header().e_machine == fixture::ARM64_KERNEL.machine()
 }
 
 /// The mock kernel has the tables that Debian's lacks. This one also has symbol versions.

@@ -3,9 +3,10 @@
 //! Finding symbols that are not exported, for `import_kallsyms`.
 
 use super::module_list::{region_of, Entry, ModuleList};
-use super::{bindings, module::arch, services, slice, Kernel};
+use super::{bindings, services, slice, Kernel};
 use crate::base::buffer::Buffer;
 use crate::base::fault::Result;
+use crate::link::arch::Arch;
 use crate::link::imports::{Definition, Provider, Reach};
 use crate::link::Running;
 use core::ops::Range;
@@ -43,10 +44,10 @@ impl Kernel {
         // Per-CPU variables are named by their place in a template, which is init memory.
         let is_gone = is_within(services::__init_begin(), services::__init_end())
             && !is_within(services::__per_cpu_start(), services::__per_cpu_end());
-        let is_landing_pad = |word: u64| arch::LINKER.is_landing_pad(&word.to_le_bytes());
+        let is_sealed = |word: u64| self.arch.is_sealed(&word.to_le_bytes());
         let is_sealed = cfg!(CONFIG_X86_KERNEL_IBT)
             && self.is_text(address as u64)
-            && !self.word(address as u64).is_some_and(is_landing_pad);
+            && self.word(address as u64).is_none_or(is_sealed);
         Definition {
             address: address as u64,
             offset: address.wrapping_sub(start) as i64,

@@ -53,6 +53,7 @@ const _: () = {
 /// or through what one has made, may use them.
 pub(crate) struct Kernel {
     abi: Abi,
+    arch: module::arch::Linker,
     exports: KernelExports,
     vermagic: &'static [u8],
 }
@@ -64,6 +65,7 @@ impl Kernel {
         let abi = Abi::from_btf(&btf).map_err(refuse_to_start)?;
         Ok(Self {
             abi,
+            arch: module::arch::config(),
             exports: KernelExports::new().map_err(refuse_to_start)?,
             // SAFETY: The services are bound, and this one is a constant string.
             vermagic: unsafe { CStr::from_char_ptr(services::vermagic()) }.to_bytes(),
@@ -73,7 +75,7 @@ impl Kernel {
     /// What the linker needs to know of it.
     pub(crate) fn target(&self) -> Target<'_> {
         Target {
-            arch: module::arch::LINKER,
+            arch: &self.arch,
             abi: &self.abi,
             config: Config {
                 modversions: cfg!(CONFIG_MODVERSIONS),
@@ -81,7 +83,6 @@ impl Kernel {
                 allow_missing_namespaces: cfg!(CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS),
                 livepatch: cfg!(CONFIG_LIVEPATCH),
                 allocation_tags: self.keeps_tags_apart(),
-                ..module::arch::config()
             },
             vermagic: self.vermagic,
             should_stop: caller::should_stop,

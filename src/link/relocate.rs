@@ -180,7 +180,7 @@ impl Table<'_, '_> {
             None => (image.bytes_mut(self.span)?, Default::default()),
         };
         let mut veneers = Veneers {
-            config: &self.object.target.config,
+            avoids_page_ends: false,
             address,
             bytes: room,
             used: &mut detours.used[self.span.area],

@@ -18,27 +18,15 @@ pub struct Config {
     pub allow_missing_namespaces: bool,
     /// `CONFIG_LIVEPATCH`.
     pub livepatch: bool,
-    /// `CONFIG_UNWINDER_ORC`.
-    pub orc: bool,
     /// `CONFIG_MEM_ALLOC_PROFILING`, unless it was turned off at boot.
     pub allocation_tags: bool,
-    /// `CONFIG_X86_KERNEL_IBT`, on a CPU that enforces it.
-    pub ibt: bool,
-    /// `CONFIG_FTRACE_MCOUNT_USE_OBJTOOL`: ftrace expects its sites to be NOPs already.
-    pub ftrace_nops: bool,
-    /// `CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS`: ftrace keeps a pointer in front of each function.
-    pub ftrace_call_ops: bool,
-    /// `CONFIG_ARM64_ERRATUM_843419`, on a CPU that has it.
-    pub adrp_erratum: bool,
-    /// `ARM64_NCAPS`: the number of capabilities that an alternative can depend on.
-    pub cpu_capabilities: usize,
 }
 
 /// The kernel that a module is linked for.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
-    /// Its architecture.
-    pub arch: &'static dyn Arch,
+    /// Its architecture, with the options that only that has.
+    pub arch: &'a dyn Arch,
     /// Its structs.
     pub abi: &'a Abi,
     /// Its options.

@@ -21,20 +21,14 @@ impl Options {
         self.0.contains(option)
     }
 
-    /// Where the boot or the CPU has a say, it is the stricter case.
-    pub fn for_linker(&self, cpu_capabilities: usize) -> Config {
+    /// Where the boot has a say, it is the stricter case.
+    pub fn for_linker(&self) -> Config {
         Config {
             modversions: self.has("MODVERSIONS"),
             force_load: self.has("MODULE_FORCE_LOAD"),
             allow_missing_namespaces: self.has("MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS"),
             livepatch: self.has("LIVEPATCH"),
-            orc: self.has("UNWINDER_ORC"),
             allocation_tags: self.has("MEM_ALLOC_PROFILING"),
-            ibt: self.has("X86_KERNEL_IBT"),
-            ftrace_nops: self.has("FTRACE_MCOUNT_USE_OBJTOOL"),
-            ftrace_call_ops: self.has("DYNAMIC_FTRACE_WITH_CALL_OPS"),
-            adrp_erratum: self.has("ARM64_ERRATUM_843419"),
-            cpu_capabilities,
         }
     }
 

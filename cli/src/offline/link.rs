@@ -145,7 +145,7 @@ impl<'a> Environment<'a> for Offline<'a> {
 
     fn target(&self) -> Target<'a> {
         Target {
-            arch: self.kernel.machine.arch,
+            arch: &*self.kernel.machine.arch,
             abi: &self.kernel.abi,
             config: self.kernel.config,
             vermagic: self.kernel.vermagic.as_bytes(),

@@ -18,17 +18,16 @@ const NOT_ON_ARM64: [&str; 4] = [
 
 /// An architecture, as one kernel is configured for it.
 pub struct Machine {
-    pub arch: &'static dyn Arch,
+    pub arch: Box<dyn Arch>,
     /// `MODULE_ARCH_VERMAGIC`.
     pub vermagic: &'static str,
     /// `MODULES_VADDR..MODULES_END`.
     pub module_area: Range<u64>,
-    /// As in the linker's `Config`.
-    pub cpu_capabilities: usize,
 }
 
 impl Machine {
-    /// That of the kernel with these `options`, whose other files `read` gives.
+    /// That of the kernel with these `options`, whose other files `read` gives. Where the CPU has a
+    /// say, it is the stricter case.
     pub fn of(options: &Options, read: impl Fn(&str) -> Result<String>) -> Result<Self> {
         if options.has("X86_64") {
             let start = match options.has("RANDOMIZE_BASE") {
@@ -36,10 +35,13 @@ impl Machine {
                 false => 0xffff_ffff_a000_0000,
             };
             return Ok(Self {
-                arch: &X86_64,
+                arch: Box::new(X86_64 {
+                    orc: options.has("UNWINDER_ORC"),
+                    ibt: options.has("X86_KERNEL_IBT"),
+                    ftrace_nops: options.has("FTRACE_MCOUNT_USE_OBJTOOL"),
+                }),
                 vermagic: "",
                 module_area: start..0xffff_ffff_ff00_0000,
-                cpu_capabilities: 0,
             });
         }
         ensure!(
@@ -50,11 +52,14 @@ impl Machine {
             bail!("rsloader cannot link for an arm64 kernel with CONFIG_{option}");
         }
         Ok(Self {
-            arch: &Arm64,
+            arch: Box::new(Arm64 {
+                ftrace_call_ops: options.has("DYNAMIC_FTRACE_WITH_CALL_OPS"),
+                adrp_erratum: options.has("ARM64_ERRATUM_843419"),
+                cpu_capabilities: defined_number(&read(CAPABILITIES)?, "ARM64_NCAPS")
+                    .with_context(|| format!("{CAPABILITIES} does not define ARM64_NCAPS"))?,
+            }),
             vermagic: "aarch64",
             module_area: 0xffff_8000_0000_0000..0xffff_8000_8000_0000,
-            cpu_capabilities: defined_number(&read(CAPABILITIES)?, "ARM64_NCAPS")
-                .with_context(|| format!("{CAPABILITIES} does not define ARM64_NCAPS"))?,
         })
     }
 }

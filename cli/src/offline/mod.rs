@@ -92,7 +92,7 @@ impl Kernel {
             addresses: Addresses::new(tree.join("System.map")),
             installed: is_installed.then(|| folder.to_owned()),
             abi: Abi::from_btf(&btf).map_err(facts)?,
-            config: options.for_linker(machine.cpu_capabilities),
+            config: options.for_linker(),
             checks_signatures: options.has("MODULE_SIG"),
             vermagic: options.vermagic(&release, machine.vermagic, seed.as_deref()),
             exports: Table::parse(&read("Module.symvers")?, options.has("MODVERSIONS"))?,

@@ -4,7 +4,6 @@
 
 use crate::base::buffer::Buffer;
 use crate::link::elf::format::Rela;
-use crate::link::target::Config;
 
 /// An instruction that is to be relocated.
 pub struct Instruction<'a> {
@@ -32,8 +31,8 @@ pub enum Misfit {
 
 /// The room for the detours of one area's instructions. It is empty where there can be none.
 pub struct Veneers<'v> {
-    /// The kernel's options.
-    pub config: &'v Config,
+    /// Whether an erratum bars some instructions from the end of a page. The machine sets it.
+    pub avoids_page_ends: bool,
     /// Its address.
     pub address: u64,
     /// Its bytes.

@@ -13,6 +13,7 @@ pub use x86_64::X86_64;
 use crate::base::fault::Result;
 use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
+use crate::link::target::Abi;
 use crate::link::{Area, Image, Layout, Object, Target};
 
 /// The values that a relocation's field can hold.
@@ -58,9 +59,6 @@ pub struct Formula {
 
 /// A machine that modules are linked for.
 pub trait Arch: Sync {
-    /// Its usual name.
-    fn name(&self) -> &'static str;
-
     /// Its `e_machine`.
     fn machine(&self) -> u16;
 
@@ -89,7 +87,7 @@ pub trait Arch: Sync {
     fn is_stray_import(&self, name: &[u8]) -> bool;
 
     /// What it needs to link shared objects, if it takes them.
-    fn shared(&self) -> Option<&'static dyn SharedArch> {
+    fn shared(&self) -> Option<&dyn SharedArch> {
         None
     }
 
@@ -99,13 +97,28 @@ pub trait Arch: Sync {
     /// Whether this type of relocation is for a direct call or jump, and so takes no address.
     fn is_branch(&self, kind: u32) -> bool;
 
-    /// What the address of every instruction is a multiple of.
-    fn instruction_alignment(&self) -> u64 {
-        1
+    /// The number of CPU features that an alternative can depend on.
+    fn cpu_features(&self, abi: &Abi) -> usize;
+
+    /// Whether the code of `object` has missed a step of Kbuild's that this machine needs.
+    fn lacks_objtool(&self, _object: &Object<'_>) -> bool {
+        false
     }
 
-    /// Whether a CPU that tracks indirect branches lets one land on `code`.
-    fn is_landing_pad(&self, code: &[u8]) -> bool;
+    /// Whether `code` is a function that only a direct call can enter.
+    fn is_sealed(&self, _code: &[u8]) -> bool {
+        false
+    }
+
+    /// Checks that the kernel can call the module's function `what` through a pointer. If it
+    /// `may_be_sealed`, that may take restoring its first instruction; returns whether it does.
+    fn check_callee(
+        &self,
+        checker: &mut Checker<'_>,
+        what: &'static str,
+        address: u64,
+        may_be_sealed: bool,
+    ) -> Checked<bool>;
 
     /// Checks and claims the instruction at `site`, which ftrace patches.
     fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked;
@@ -125,8 +138,11 @@ pub trait Arch: Sync {
     }
 }
 
-/// The architecture with this `e_machine`.
-pub fn by_machine(machine: u16) -> Option<&'static dyn Arch> {
-    let all: [&'static dyn Arch; 2] = [&X86_64, &Arm64];
-    all.into_iter().find(|arch| arch.machine() == machine)
+/// The usual name of the architecture with this `e_machine`.
+pub fn name_of(machine: u16) -> &'static str {
+    match machine {
+        x86_64::EM_X86_64 => "x86-64",
+        arm64::EM_AARCH64 => "arm64",
+        _ => "another architecture",
+    }
 }

@@ -5,7 +5,6 @@
 use super::Object;
 use crate::base::fault::{ensure, fault, Report, Result};
 use crate::base::text::{written, Escaped, List};
-use crate::link::elf::format::{SHF_ALLOC, SHF_EXECINSTR};
 use core::fmt::Display;
 
 /// A `vermagic`'s release, and the options that follow it.
@@ -97,14 +96,8 @@ impl Object<'_> {
             NOT_KBUILD,
             "the object has no licence in .modinfo, so it is not a whole module"
         );
-        let mut code = self
-            .elf
-            .sections()
-            .filter(|section| section.header.has(SHF_ALLOC | SHF_EXECINSTR));
         ensure!(
-            !self.target.config.orc
-                || code.all(|section| section.data.is_empty())
-                || self.elf.find(b".orc_unwind_ip").is_some(),
+            !self.target.arch.lacks_objtool(self),
             NOT_KBUILD,
             "the object has code and no ORC tables, so it has not been through objtool: it is \
              plain compiler output, or one part of a module of several files"

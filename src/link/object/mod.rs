@@ -170,8 +170,8 @@ fn check_kind(elf: &Elf<'_>, target: &Target<'_>) -> Result {
         machine == target.arch.machine(),
         WRONG_MACHINE,
         "the file is for machine {machine} ({}), and the kernel for {}",
-        arch::by_machine(machine).map_or("another architecture", |arch| arch.name()),
-        target.arch.name()
+        arch::name_of(machine),
+        arch::name_of(target.arch.machine())
     );
     Ok(())
 }

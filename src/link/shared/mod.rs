@@ -66,16 +66,16 @@ pub trait SharedArch: Sync {
 pub struct Shared<'a> {
     /// The tables.
     pub dynamic: Dynamic<'a>,
-    arch: &'static dyn SharedArch,
+    arch: &'a dyn SharedArch,
     /// For each undefined dynamic symbol, its number in the full table, where imports are bound.
     imports: Buffer<usize>,
 }
 
 impl<'a> Shared<'a> {
     #[inline(never)]
-    pub(crate) fn parse(elf: &Elf<'a>, symbols: &Symbols<'a>, target: &Target<'_>) -> Result<Self> {
+    pub(crate) fn parse(elf: &Elf<'a>, symbols: &Symbols<'a>, target: &Target<'a>) -> Result<Self> {
         let arch = target.arch.shared().ok_or_else(|| {
-            let name = target.arch.name();
+            let name = crate::link::arch::name_of(target.arch.machine());
             fault!(NOT_RELOCATABLE, "the file is a shared object for {name}")
         })?;
         let dynamic = Dynamic::parse(elf)?;

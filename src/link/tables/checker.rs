@@ -210,7 +210,7 @@ impl<'c> Checker<'c> {
     }
 
     /// Whether the byte of code at `address` is claimed by [`Self::patch`].
-    pub(super) fn is_patched(&mut self, address: u64) -> bool {
+    pub(crate) fn is_patched(&mut self, address: u64) -> bool {
         let range = self.code_range(address, 1);
         range.is_ok_and(|range| !self.patched.are_clear(range, false))
     }

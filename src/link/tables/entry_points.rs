@@ -33,7 +33,10 @@ pub(crate) fn check_entry_points(
     let [init, exit] = object.entry_points()?;
     let mut entry_point = |point, what, also, may_be_sealed| {
         let address = report.record(function(checker, symbols, point?, what, also))?;
-        let is_sealed = checker.landing_pad(what, address, may_be_sealed);
+        let is_sealed = object
+            .target
+            .arch
+            .check_callee(checker, what, address, may_be_sealed);
         let is_sealed = is_sealed.map_err(|flaw| checker.fault(format_args!(""), flaw));
         Some((address, report.record(is_sealed)?))
     };

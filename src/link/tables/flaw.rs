@@ -30,7 +30,7 @@ impl Flaw {
         }
     }
 
-    pub(super) fn with_code(self, code: &'static Code) -> Self {
+    pub(crate) fn with_code(self, code: &'static Code) -> Self {
         Self { code, ..self }
     }
 }

@@ -253,31 +253,7 @@ impl<'c> Checker<'c> {
 
     /// Checks that the kernel can call the module's code at `address` through a pointer.
     pub(crate) fn entry_point(&mut self, what: &'static str, address: u64) -> Checked {
-        self.landing_pad(what, address, false).map(drop)
-    }
-
-    /// [`Self::entry_point`], unless the pad `may_be_sealed`. Returns whether it is.
-    pub(crate) fn landing_pad(
-        &mut self,
-        what: &'static str,
-        address: u64,
-        may_be_sealed: bool,
-    ) -> Checked<bool> {
-        let target = &self.object.target;
-        let is_pad = target.arch.is_landing_pad(self.code(what, address)?);
-        let is_aligned = address.checked_rem(target.arch.instruction_alignment()) == Some(0);
-        require!(
-            is_aligned,
-            what,
-            address,
-            "is not aligned for an instruction"
-        );
-        let problem = match target.config.ibt {
-            true if !is_pad => "does not begin with ENDBR",
-            _ if may_be_sealed => return Ok(is_pad && self.is_patched(address)),
-            true if self.is_patched(address) => "has its ENDBR sealed",
-            _ => return Ok(false),
-        };
-        Err(Flaw::new(what, address, problem).with_code(&crate::base::fault::codes::NO_ENDBR))
+        let arch = self.object.target.arch;
+        arch.check_callee(self, what, address, false).map(drop)
     }
 }

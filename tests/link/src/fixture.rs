@@ -4,7 +4,6 @@
 
 use crate::kernel::Kernel;
 use rsloader_link::arch::Arm64;
-use rsloader_link::target::Config;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -51,20 +50,18 @@ pub fn kernel() -> Kernel {
     kernel
 }
 
+/// The machine of [`arm64_kernel`].
+pub const ARM64_KERNEL: Arm64 = Arm64 {
+    ftrace_call_ops: true,
+    adrp_erratum: true,
+    cpu_capabilities: 64,
+};
+
 /// Its like on arm64, on a CPU with the ADRP erratum. Its exports are out of a branch's reach.
 pub fn arm64_kernel() -> Kernel {
     static TYPES: LazyLock<Vec<u8>> = LazyLock::new(|| types("-DARM64"));
-    let config = Config {
-        force_load: true,
-        livepatch: true,
-        ftrace_call_ops: true,
-        adrp_erratum: true,
-        cpu_capabilities: 64,
-        ..Config::default()
-    };
     Kernel {
-        arch: &Arm64,
-        config,
+        arch: Box::new(ARM64_KERNEL),
         ..Kernel::new(&TYPES, VERMAGIC)
     }
 }

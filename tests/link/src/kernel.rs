@@ -20,6 +20,13 @@ const AREA_SIZE: usize = 1 << 26;
 /// Where the first area goes, or the base of a shared object.
 pub const MODULES_START: u64 = 0xffff_ffff_c000_0000;
 
+/// The mock kernel's machine, unless a test gives it another.
+pub const X86_64_KERNEL: X86_64 = X86_64 {
+    orc: true,
+    ibt: true,
+    ftrace_nops: false,
+};
+
 /// The address of the export called `name`.
 pub fn address_of(name: &str) -> u64 {
     export(name.as_bytes()).address
@@ -38,7 +45,7 @@ pub fn export(name: &[u8]) -> Export<'static> {
 
 /// A kernel. It exports every name, except as `special` says.
 pub struct Kernel {
-    pub arch: &'static dyn Arch,
+    pub arch: Box<dyn Arch + Send>,
     pub abi: Abi,
     pub config: Config,
     pub vermagic: Vec<u8>,
@@ -89,13 +96,11 @@ impl Kernel {
         let elf = Elf::parse(file).expect("an ELF file");
         let btf = Btf::parse(elf.find(b".BTF").expect("a .BTF section").data);
         Self {
-            arch: &X86_64,
+            arch: Box::new(X86_64_KERNEL),
             abi: Abi::from_btf(&btf.expect("valid BTF")).expect("a kernel with modules"),
             config: Config {
                 force_load: true,
                 livepatch: true,
-                orc: true,
-                ibt: true,
                 ..Config::default()
             },
             vermagic: vermagic.to_vec(),
@@ -110,7 +115,7 @@ impl Kernel {
 
     pub fn target(&self) -> Target<'_> {
         Target {
-            arch: self.arch,
+            arch: &*self.arch,
             abi: &self.abi,
             config: self.config,
             vermagic: &self.vermagic,

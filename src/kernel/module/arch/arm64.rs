@@ -3,12 +3,11 @@
 //! What forming a module involves on arm64 alone.
 
 use crate::kernel::bindings;
-use crate::link::arch::{Arch, Arm64};
-use crate::link::target::Config;
+use crate::link::arch::Arm64;
 use crate::link::LoadInfo;
 
 /// The linker's part.
-pub(in crate::kernel) const LINKER: &dyn Arch = &Arm64;
+pub(in crate::kernel) type Linker = Arm64;
 
 /// The sections that `module_finalize` acts on.
 pub(in crate::kernel) const PATCH_SECTIONS: &[&[u8]] = &[
@@ -28,13 +27,12 @@ pub(in crate::kernel) const FTRACE_MAX_OFFSET: Option<usize> = None;
 const _: () = assert!(size_of::<bindings::plt_entry>() == Arm64::VENEER_SIZE);
 
 /// The options that only this machine has.
-pub(in crate::kernel) fn config() -> Config {
-    Config {
+pub(in crate::kernel) fn config() -> Linker {
+    Linker {
         ftrace_call_ops: cfg!(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS),
         // SAFETY: It only tests a capability of the CPU.
         adrp_erratum: unsafe { bindings::rsloader_has_adrp_erratum() },
         cpu_capabilities: bindings::RSLOADER_CPU_CAPABILITIES,
-        ..Config::default()
     }
 }
 

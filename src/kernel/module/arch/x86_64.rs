@@ -5,12 +5,11 @@
 use crate::kernel::bindings;
 #[cfg(CONFIG_UNWINDER_ORC)]
 use crate::kernel::module::describe;
-use crate::link::arch::{Arch, X86_64};
-use crate::link::target::Config;
+use crate::link::arch::X86_64;
 use crate::link::LoadInfo;
 
 /// The linker's part.
-pub(in crate::kernel) const LINKER: &dyn Arch = &X86_64;
+pub(in crate::kernel) type Linker = X86_64;
 
 /// The sections that `module_finalize` acts on. It would also sort the ORC tables, slowly, so it is
 /// not shown those: the linker has sorted them.
@@ -23,13 +22,12 @@ pub(in crate::kernel) const PATCH_SECTIONS: &[&[u8]] = &[
 ];
 
 /// The options that only this machine has.
-pub(in crate::kernel) fn config() -> Config {
-    Config {
+pub(in crate::kernel) fn config() -> Linker {
+    Linker {
         ftrace_nops: cfg!(CONFIG_FTRACE_MCOUNT_USE_OBJTOOL),
         orc: cfg!(CONFIG_UNWINDER_ORC),
         // SAFETY: It only tests a feature of the CPU.
         ibt: unsafe { bindings::rsloader_enforces_ibt() },
-        ..Config::default()
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) const HAS_CALLBACK: u64 = 1 << 15;
 
 pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
     let abi = checker.abi.alt_instr;
-    let capabilities = checker.object.target.config.cpu_capabilities;
+    let capabilities = checker.object.target.arch.cpu_features(checker.abi);
     // It is the only one that the kernel exports.
     let callback = checker.import(b"alt_cb_patch_nops\0");
     checker.each(table, size, |checker, entry| {

@@ -13,13 +13,22 @@ mod veneers;
 use super::{Arch, Encoded, Formula, Instruction, Plan, Veneers};
 use crate::base::fault::Result;
 use crate::link::shared::SharedArch;
-use crate::link::tables::{Checked, Checker, Table};
+use crate::link::tables::{require, Checked, Checker, Table};
+use crate::link::target::Abi;
 use crate::link::{Area, Object};
 
-/// The arm64 architecture, little-endian.
-pub struct Arm64;
+/// Little-endian arm64, as one kernel is configured for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arm64 {
+    /// `CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS`: ftrace keeps a pointer in front of each function.
+    pub ftrace_call_ops: bool,
+    /// `CONFIG_ARM64_ERRATUM_843419`, on a CPU that has it.
+    pub adrp_erratum: bool,
+    /// `ARM64_NCAPS`.
+    pub cpu_capabilities: usize,
+}
 
-const EM_AARCH64: u16 = 183;
+pub(super) const EM_AARCH64: u16 = 183;
 
 impl Arm64 {
     /// The sections of the veneers for the module's text, and for its init text.
@@ -34,10 +43,6 @@ impl Arm64 {
 }
 
 impl Arch for Arm64 {
-    fn name(&self) -> &'static str {
-        "arm64"
-    }
-
     fn machine(&self) -> u16 {
         EM_AARCH64
     }
@@ -51,7 +56,7 @@ impl Arch for Arm64 {
     }
 
     fn plan(&self, object: &Object<'_>) -> Result<Plan> {
-        room::plan(object)
+        room::plan(object, self.adrp_erratum)
     }
 
     fn veneer_section(&self, area: Area) -> Option<&'static [u8]> {
@@ -61,11 +66,12 @@ impl Arch for Arm64 {
     }
 
     fn encode(&self, instruction: &Instruction<'_>, veneers: &mut Veneers<'_>) -> Encoded {
+        veneers.avoids_page_ends = self.adrp_erratum;
         relocations::encode(instruction, veneers)
     }
 
-    fn shared(&self) -> Option<&'static dyn SharedArch> {
-        Some(&Self)
+    fn shared(&self) -> Option<&dyn SharedArch> {
+        Some(self)
     }
 
     fn is_stray_import(&self, _name: &[u8]) -> bool {
@@ -80,17 +86,31 @@ impl Arch for Arm64 {
         matches!(relocations::kind(kind), relocations::Kind::Branch)
     }
 
-    fn instruction_alignment(&self) -> u64 {
-        instruction::SIZE as u64
+    fn cpu_features(&self, _abi: &Abi) -> usize {
+        self.cpu_capabilities
     }
 
-    /// rsloader is not built for kernels that enforce BTI.
-    fn is_landing_pad(&self, _code: &[u8]) -> bool {
-        true
+    /// rsloader is not built for kernels that enforce BTI, so any instruction will do.
+    fn check_callee(
+        &self,
+        checker: &mut Checker<'_>,
+        what: &'static str,
+        address: u64,
+        _: bool,
+    ) -> Checked<bool> {
+        checker.code(what, address)?;
+        let is_aligned = address % instruction::SIZE as u64 == 0;
+        require!(
+            is_aligned,
+            what,
+            address,
+            "is not aligned for an instruction"
+        );
+        Ok(false)
     }
 
     fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked {
-        sites::trace(checker, site)
+        sites::trace(checker, site, self.ftrace_call_ops)
     }
 
     fn check_jump_site(&self, checker: &mut Checker<'_>, site: u64, target: u64) -> Checked<bool> {

@@ -16,10 +16,10 @@ use crate::link::{Object, Target};
 
 const CACHE_LINE: usize = 64;
 
-pub(super) fn plan(object: &Object<'_>) -> Result<Plan> {
+pub(super) fn plan(object: &Object<'_>, adrp_erratum: bool) -> Result<Plan> {
     // The linker of a shared object has made the veneers that it needs.
     let mut plan = match object.shared {
-        None => for_veneers(object)?,
+        None => for_veneers(object, adrp_erratum)?,
         Some(_) => Plan::default(),
     };
     for name in Arm64::TRAMPOLINES {
@@ -29,13 +29,13 @@ pub(super) fn plan(object: &Object<'_>) -> Result<Plan> {
     Ok(plan)
 }
 
-fn for_veneers(object: &Object<'_>) -> Result<Plan> {
+fn for_veneers(object: &Object<'_>, adrp_erratum: bool) -> Result<Plan> {
     let mut counter = Counter {
         object,
         last_wanted_by: Buffer::filled([0; 2], object.symbols.entries.len())?,
     };
     let mut plan = Plan::default();
-    if object.target.config.adrp_erratum {
+    if adrp_erratum {
         plan.alignments = Buffer::filled(1, object.elf.section_count())?;
     }
     let [mut text, mut init] = [0, 0];

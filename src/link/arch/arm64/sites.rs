@@ -27,8 +27,8 @@ pub(super) fn instructions<'c>(
 }
 
 /// Two NOPs begin a function. In front of it, two more may leave room for a pointer to its tracer.
-pub(super) fn trace(checker: &mut Checker<'_>, site: u64) -> Checked {
-    let (len, align) = match checker.object.target.config.ftrace_call_ops {
+pub(super) fn trace(checker: &mut Checker<'_>, site: u64, has_call_ops: bool) -> Checked {
+    let (len, align) = match has_call_ops {
         true => (POINTER + 2 * SIZE, POINTER),
         false => (2 * SIZE, SIZE),
     };

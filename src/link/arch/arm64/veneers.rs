@@ -27,7 +27,7 @@ const TRAP: u32 = 0xd420_2000;
 /// Whether the erratum could strike an `ADRP` at `place`.
 #[inline(always)]
 pub(super) fn is_unsafe_for_adrp(place: u64, veneers: &Veneers<'_>) -> bool {
-    place % PAGE >= PAGE - 2 * SIZE as u64 && veneers.config.adrp_erratum
+    place % PAGE >= PAGE - 2 * SIZE as u64 && veneers.avoids_page_ends
 }
 
 /// The branch `instruction`, aimed at a veneer that leads on to its target.

@@ -23,7 +23,7 @@ struct Site {
 
 pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
     let abi = checker.abi.alt_instr;
-    let features = checker.abi.cpuinfo_x86.x86_capability.range().len() * 8;
+    let features = checker.object.target.arch.cpu_features(checker.abi);
     let replacements = checker.section(b".altinstr_replacement");
     let replacements = replacements.unwrap_or_default();
     let mut site = Site::default();

@@ -10,15 +10,25 @@ mod sites;
 
 use super::{Arch, Formula, Width};
 use crate::base::fault::Result;
-use crate::link::elf::format::index;
+use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR};
+use crate::link::elf::Section;
 use crate::link::shared::SharedArch;
-use crate::link::tables::{Checked, Checker, Table};
-use crate::link::{Image, Layout, Target};
+use crate::link::tables::{require, Checked, Checker, Table};
+use crate::link::target::Abi;
+use crate::link::{Image, Layout, Object, Target};
 
-/// The x86-64 architecture.
-pub struct X86_64;
+/// x86-64, as one kernel is configured for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct X86_64 {
+    /// `CONFIG_UNWINDER_ORC`.
+    pub orc: bool,
+    /// `CONFIG_X86_KERNEL_IBT`, on a CPU that enforces it.
+    pub ibt: bool,
+    /// `CONFIG_FTRACE_MCOUNT_USE_OBJTOOL`: ftrace expects its sites to be NOPs already.
+    pub ftrace_nops: bool,
+}
 
-const EM_X86_64: u16 = 62;
+pub(super) const EM_X86_64: u16 = 62;
 
 const fn absolute(width: Width) -> Option<Formula> {
     Some(Formula {
@@ -61,10 +71,6 @@ relocations! {
 }
 
 impl Arch for X86_64 {
-    fn name(&self) -> &'static str {
-        "x86-64"
-    }
-
     fn machine(&self) -> u16 {
         EM_X86_64
     }
@@ -81,8 +87,8 @@ impl Arch for X86_64 {
         name == b"_GLOBAL_OFFSET_TABLE_"
     }
 
-    fn shared(&self) -> Option<&'static dyn SharedArch> {
-        Some(&Self)
+    fn shared(&self) -> Option<&dyn SharedArch> {
+        Some(self)
     }
 
     fn tables(&self) -> &'static [Table] {
@@ -93,12 +99,40 @@ impl Arch for X86_64 {
         self.relocation_name(kind) == Some("R_X86_64_PLT32")
     }
 
-    fn is_landing_pad(&self, code: &[u8]) -> bool {
-        code.starts_with(sites::ENDBR64)
+    fn cpu_features(&self, abi: &Abi) -> usize {
+        abi.cpuinfo_x86.x86_capability.range().len() * 8
+    }
+
+    fn lacks_objtool(&self, object: &Object<'_>) -> bool {
+        let is_code =
+            |s: Section<'_>| s.header.has(SHF_ALLOC | SHF_EXECINSTR) && !s.data.is_empty();
+        self.orc
+            && object.elf.sections().any(is_code)
+            && object.elf.find(b".orc_unwind_ip").is_none()
+    }
+
+    fn is_sealed(&self, code: &[u8]) -> bool {
+        !code.starts_with(sites::ENDBR64)
+    }
+
+    fn check_callee(
+        &self,
+        checker: &mut Checker<'_>,
+        what: &'static str,
+        address: u64,
+        may_be_sealed: bool,
+    ) -> Checked<bool> {
+        let has_endbr = checker.code(what, address)?.starts_with(sites::ENDBR64);
+        let problem = "does not begin with ENDBR";
+        require!(has_endbr || !self.ibt, what, address, problem, NO_ENDBR);
+        let is_sealed = has_endbr && (self.ibt || may_be_sealed) && checker.is_patched(address);
+        let is_callable = !is_sealed || may_be_sealed;
+        require!(is_callable, what, address, "has its ENDBR sealed", NO_ENDBR);
+        Ok(is_sealed)
     }
 
     fn check_trace_site(&self, checker: &mut Checker<'_>, site: u64) -> Checked {
-        sites::trace(checker, site)
+        sites::trace(checker, site, self.ftrace_nops)
     }
 
     fn check_jump_site(&self, checker: &mut Checker<'_>, site: u64, target: u64) -> Checked<bool> {
@@ -114,6 +148,9 @@ impl Arch for X86_64 {
     }
 
     fn finish(&self, target: &Target<'_>, layout: &Layout<'_>, image: &mut Image<'_>) -> Result {
-        orc::sort_tables(target, layout, image)
+        match self.orc {
+            true => orc::sort_tables(target, layout, image),
+            false => Ok(()),
+        }
     }
 }

@@ -24,7 +24,7 @@ pub(super) fn sort_tables(
 ) -> Result {
     let abi = target.abi.orc_entry;
     let spans = (layout.span(b".orc_unwind_ip"), layout.span(b".orc_unwind"));
-    let (true, (Some(ips), Some(entries))) = (target.config.orc && abi.size > 0, spans) else {
+    let (true, (Some(ips), Some(entries))) = (abi.size > 0, spans) else {
         return Ok(());
     };
     ensure!(

@@ -163,9 +163,9 @@ fn unwind_address<'c>(checker: &mut Checker<'c>, entry: Record<'c>) -> Checked {
     Ok(())
 }
 
-pub(super) fn trace(checker: &mut Checker<'_>, site: u64) -> Checked {
+pub(super) fn trace(checker: &mut Checker<'_>, site: u64, is_nop: bool) -> Checked {
     let code = checker.code(SITE, site)?;
-    if checker.object.target.config.ftrace_nops {
+    if is_nop {
         require!(code.starts_with(NOP5), SITE, site, "is not a NOP");
     } else {
         let call = Branch::with_opcode(site, code, CALL);

@@ -4,6 +4,8 @@
 
 use crate::relocations::assert_linked_like;
 use crate::{accepted, refused};
+use rsloader_link::arch::Arm64;
+use rsloader_link_tests::fixture::ARM64_KERNEL;
 use rsloader_link_tests::fixture::{arm64, arm64_kernel, assemble_arm64, make};
 use rsloader_link_tests::kernel::{Kernel, Module, address_of, export};
 
@@ -13,7 +15,10 @@ const PREAMBLE: &str = ".section .modinfo; .asciz \"license=GPL\", \"name=random
 /// It also exports three numbers.
 fn without_erratum() -> Kernel {
     let mut kernel = arm64_kernel();
-    kernel.config.adrp_erratum = false;
+    kernel.arch = Box::new(Arm64 {
+        adrp_erratum: false,
+        ..ARM64_KERNEL
+    });
     for (name, value) in [("one", 1), ("small", 0x2340), ("negative", -0x2340_i64)] {
         let mut number = export(name.as_bytes());
         number.address = value as u64;

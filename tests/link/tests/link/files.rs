@@ -63,6 +63,7 @@ fn struct_module_starts_as_zeroes() {
 #[test]
 fn a_bare_object_gets_a_sorted_table_of_exports() {
     let module = accepted(&kernel(), &bare(&[]));
+    assert_eq!(module.exports, [&b"counter"[..], b"work"]);
     assert_eq!(module.bytes("__ksymtab_strings"), b"counter\0\0work\0NS\0");
     assert_eq!(module.bytes("__kflagstab"), [0, 1]);
     let [counter, text, strings] =

@@ -6,15 +6,20 @@ use crate::{accepted, refused};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 use rsloader_link::Exports;
+use rsloader_link::arch::X86_64;
 use rsloader_link::elf::format::{SHF_RELA_LIVEPATCH, SHN_LIVEPATCH};
 use rsloader_link::elf::{Elf, Symbols};
 use rsloader_link_tests::fixture::{kernel, ko, make};
 use rsloader_link_tests::kernel::Kernel;
+use rsloader_link_tests::kernel::X86_64_KERNEL;
 
 fn assert_like_ld(file: &[u8]) {
     let mut kernel = kernel();
     // Sorting these tables is no part of relocation.
-    kernel.config.orc = false;
+    kernel.arch = Box::new(X86_64 {
+        orc: false,
+        ..X86_64_KERNEL
+    });
     assert_linked_like("ld", &kernel, file);
 }
 

@@ -4,7 +4,9 @@
 
 use crate::{accepted, refused};
 use rsloader_link::Running;
+use rsloader_link::arch::X86_64;
 use rsloader_link_tests::fixture::{bare, kernel, ko};
+use rsloader_link_tests::kernel::X86_64_KERNEL;
 use rsloader_link_tests::kernel::address_of;
 use std::collections::HashMap;
 
@@ -150,14 +152,20 @@ fn flaws_in_different_tables_come_together() {
 #[test]
 fn endbr_is_needed_only_under_ibt() {
     let mut kernel = kernel();
-    kernel.config.ibt = false;
+    kernel.arch = Box::new(X86_64 {
+        ibt: false,
+        ..X86_64_KERNEL
+    });
     accepted(&kernel, &ko(&[("endbr64 /* of init */", "nop")]));
 }
 
 #[test]
 fn trace_sites_are_nops_where_objtool_lists_them() {
     let mut kernel = kernel();
-    kernel.config.ftrace_nops = true;
+    kernel.arch = Box::new(X86_64 {
+        ftrace_nops: true,
+        ..X86_64_KERNEL
+    });
     refused(&kernel, &ko(&[]), &["is not a NOP"]);
     let nop = ("call __fentry__", ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00");
     accepted(&kernel, &ko(&[nop, ("traced - ., ", "")]));
