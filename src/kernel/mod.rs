@@ -86,7 +86,7 @@ impl Kernel {
             },
             vermagic: self.vermagic,
             should_stop: caller::should_stop,
-            side_by_side: |jobs| worker::on_all_cpus(jobs, |job| job()),
+            in_parallel: |jobs| worker::on_all_cpus(jobs, |job| job()),
         }
     }
 }

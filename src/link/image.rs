@@ -8,6 +8,7 @@ use core::ops::{Index, IndexMut};
 
 /// A part of a module's memory that is allocated, protected and freed as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[doc(alias = "mod_mem_type")]
 pub enum Area {
     /// Code.
     Text,

@@ -9,7 +9,7 @@ use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault, Result};
 use crate::base::limits::MAX_ALL_NAMES;
 use crate::link::elf::format::*;
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::image::Span;
 use crate::link::layout::{Cursors, Output, TAGS_SECTION};
 use crate::link::object::THIS_MODULE_SECTION;
@@ -53,6 +53,7 @@ const SYMBOL_SIZE: usize = size_of::<Symbol>();
 
 impl Kallsyms {
     /// Makes room for both tables at the ends of the data areas.
+    #[doc(alias = "layout_symtab")]
     pub(crate) fn reserve(
         object: &Object<'_>,
         spans: &[Option<Span>],
@@ -65,10 +66,10 @@ impl Kallsyms {
 
         let mut kept = Buffer::with_capacity(symbols.entries.len())?;
         let mut names = 1 + added_names;
-        for (number, symbol, home) in symbols.iter() {
+        for (number, symbol, shndx) in symbols.iter() {
             object.target.pace(number)?;
-            let stays = match home {
-                Home::Section(section) if symbol.st_name != 0 => {
+            let stays = match shndx {
+                Shndx::Section(section) if symbol.st_name != 0 => {
                     matches!(spans.get(section), Some(Some(span)) if !span.area.is_init())
                 }
                 _ => false,
@@ -150,14 +151,15 @@ impl Kallsyms {
         let (own, added) = types
             .split_at_mut_checked(symbols.entries.len() - 1)
             .ok_or_else(miscounted)?;
-        for (slot, (_, symbol, home)) in own.iter_mut().zip(symbols.iter()) {
-            *slot = letter(symbol, home, &section_letters);
+        for (slot, (_, symbol, shndx)) in own.iter_mut().zip(symbols.iter()) {
+            *slot = letter(symbol, shndx, &section_letters);
         }
         added.fill(b'd');
         Ok(())
     }
 
     /// Copies the symbols that stay from the table for init.
+    #[doc(alias = "add_kallsyms")]
     pub(crate) fn write_core(&self, object: &Object<'_>, image: &mut Image<'_>) -> Result {
         // The two tables are in different areas, which `Image` lends only one at a time.
         let init_data = core::mem::take(&mut image[Area::InitData].bytes);
@@ -235,14 +237,15 @@ fn tag_bounds(
 }
 
 /// The letter of `nm`, before the kernel makes that of an export a capital.
-fn letter(symbol: &Symbol, home: Home, section_letters: &[u8]) -> u8 {
-    match home {
+#[doc(alias = "elf_type")]
+fn letter(symbol: &Symbol, shndx: Shndx, section_letters: &[u8]) -> u8 {
+    match shndx {
         _ if symbol.binding() == STB_WEAK && symbol.kind() == STT_OBJECT => b'v',
         _ if symbol.binding() == STB_WEAK => b'w',
-        Home::Undefined => b'U',
-        Home::Absolute => b'a',
-        Home::Section(section) => section_letters.get(section).copied().unwrap_or(b'?'),
-        Home::Common | Home::Livepatch => b'?',
+        Shndx::Undefined => b'U',
+        Shndx::Absolute => b'a',
+        Shndx::Section(section) => section_letters.get(section).copied().unwrap_or(b'?'),
+        Shndx::Common | Shndx::Livepatch => b'?',
     }
 }
 

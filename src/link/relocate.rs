@@ -7,7 +7,7 @@ use crate::base::fault::{ensure, fault, Fault, Report, Result};
 use crate::base::text::written;
 use crate::link::arch::{Formula, Instruction, Misfit, Veneers, Width};
 use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
-use crate::link::elf::{Home, Section};
+use crate::link::elf::{Section, Shndx};
 use crate::link::image::{PerArea, Span};
 use crate::link::{Area, Image, Layout, Object, Target};
 use core::fmt::Display;
@@ -28,27 +28,29 @@ struct Table<'o, 'a> {
 
 /// The veneers that have been made so far. [`Veneers`] describes the members.
 #[derive(Default)]
-struct Detours {
-    rooms: PerArea<Option<Span>>,
+#[doc(alias = "mod_plt_sec")]
+struct Plts {
+    spans: PerArea<Option<Span>>,
     used: PerArea<usize>,
     latest: Buffer<u32>,
 }
 
-impl Detours {
+impl Plts {
     fn new(object: &Object<'_>, layout: &Layout<'_>) -> Result<Self> {
-        let mut detours = Self::default();
+        let mut plts = Self::default();
         for area in Area::ALL {
             let name = object.target.arch.veneer_section(area);
-            detours.rooms[area] = name.and_then(|name| layout.span(name));
+            plts.spans[area] = name.and_then(|name| layout.span(name));
         }
-        if detours.rooms.0.iter().any(Option::is_some) {
-            detours.latest = Buffer::filled(0, object.symbols.entries.len())?;
+        if plts.spans.0.iter().any(Option::is_some) {
+            plts.latest = Buffer::filled(0, object.symbols.entries.len())?;
         }
-        Ok(detours)
+        Ok(plts)
     }
 }
 
 /// Relocates every section, given the address of each symbol. A section's first fault is reported.
+#[doc(alias = "apply_relocations", alias = "apply_relocate_add")]
 pub(crate) fn relocate(
     object: &Object<'_>,
     layout: &Layout<'_>,
@@ -56,9 +58,9 @@ pub(crate) fn relocate(
     image: &mut Image<'_>,
     report: &mut Report,
 ) -> Result {
-    let mut detours = Detours::new(object, layout)?;
+    let mut plts = Plts::new(object, layout)?;
     for table in tables(object, layout) {
-        let applied = table.and_then(|table| table.apply(addresses, image, &mut detours));
+        let applied = table.and_then(|table| table.apply(addresses, image, &mut plts));
         // Describing a fault takes a search of the symbols.
         if report.record(applied).is_none() && report.is_full() {
             break;
@@ -144,7 +146,7 @@ fn check_livepatch(object: &Object<'_>, layout: &Layout<'_>, table: Section<'_>)
         object.target.pace(step)?;
         let symbol = object.symbols.get(index(rela.r_sym.get()));
         ensure!(
-            symbol.is_some_and(|(_, home)| home == Home::Livepatch),
+            symbol.is_some_and(|(_, shndx)| shndx == Shndx::Livepatch),
             BAD_RELOCATION,
             "section {table} refers to {}, which is no livepatch symbol",
             object.referent(rela)
@@ -168,23 +170,23 @@ impl Table<'_, '_> {
         Ok(())
     }
 
-    fn apply(&self, addresses: &[u64], image: &mut Image<'_>, detours: &mut Detours) -> Result {
+    fn apply(&self, addresses: &[u64], image: &mut Image<'_>, plts: &mut Plts) -> Result {
         if self.is_livepatch {
             return self.survey();
         }
         let base = image.address(self.span);
-        let room = detours.rooms[self.span.area];
-        let address = room.map_or(0, |room| image.address(room));
-        let (bytes, room) = match room.and_then(|room| image.pair_mut(self.span, room)) {
+        let plt = plts.spans[self.span.area];
+        let address = plt.map_or(0, |plt| image.address(plt));
+        let (bytes, plt) = match plt.and_then(|plt| image.pair_mut(self.span, plt)) {
             Some(both) => both,
             None => (image.bytes_mut(self.span)?, Default::default()),
         };
         let mut veneers = Veneers {
             avoids_page_ends: false,
             address,
-            bytes: room,
-            used: &mut detours.used[self.span.area],
-            latest: &mut detours.latest,
+            bytes: plt,
+            used: &mut plts.used[self.span.area],
+            latest: &mut plts.latest,
         };
         for batch in self.entries.chunks(Target::STRIDE) {
             for rela in batch {

@@ -36,13 +36,13 @@ pub struct Target<'a> {
     /// Called now and then in long loops. It may yield the CPU, and returns whether to give up.
     pub should_stop: fn() -> bool,
     /// Calls each of the jobs once. It may use several CPUs for that.
-    pub side_by_side: fn(&mut [Job<'_>]) -> Result,
+    pub in_parallel: fn(&mut [Job<'_>]) -> Result,
 }
 
 /// Work that another CPU can do.
 pub type Job<'j> = &'j mut (dyn FnMut() + Send);
 
-/// [`Target::side_by_side`] on one CPU.
+/// [`Target::in_parallel`] on one CPU.
 pub fn in_turn(jobs: &mut [Job<'_>]) -> Result {
     jobs.iter_mut().for_each(|job| job());
     Ok(())

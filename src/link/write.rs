@@ -4,7 +4,7 @@
 
 use crate::base::buffer::Buffer;
 use crate::base::fault::{Report, Result};
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::image::Region;
 use crate::link::imports::Bindings;
 use crate::link::object::exports;
@@ -46,7 +46,7 @@ fn copy_sections(object: &Object<'_>, layout: &Layout<'_>, image: &mut Image<'_>
     } else {
         let mut jobs = Buffer::collect(&mut jobs)?;
         let mut jobs = Buffer::collect(jobs.iter_mut().map(|job| job as Job<'_>))?;
-        (object.target.side_by_side)(&mut jobs)?;
+        (object.target.in_parallel)(&mut jobs)?;
     }
     results.into_iter().collect()
 }
@@ -79,15 +79,15 @@ fn symbol_addresses(
     // The value of a symbol is an offset in its section, or in the whole of a shared object.
     let base = layout.frame.as_ref().map(|frame| frame.base(image));
     let start = |span| base.unwrap_or_else(|| image.address(span));
-    for (_, symbol, home) in object.symbols.iter() {
+    for (_, symbol, shndx) in object.symbols.iter() {
         let value = symbol.st_value.get();
-        addresses.push(match home {
-            Home::Section(section) => layout
+        addresses.push(match shndx {
+            Shndx::Section(section) => layout
                 .input_span(section)
                 .map_or(NOT_LOADED, |span| start(span).wrapping_add(value)),
-            Home::Absolute => value,
-            Home::Undefined | Home::Livepatch => 0,
-            Home::Common => NOT_LOADED,
+            Shndx::Absolute => value,
+            Shndx::Undefined | Shndx::Livepatch => 0,
+            Shndx::Common => NOT_LOADED,
         })?;
     }
     let own = bindings

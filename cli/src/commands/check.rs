@@ -103,10 +103,13 @@ impl Check {
             kernel.signature_gate.get_or_insert(Enforcement::Lockdown);
         }
         // Files may import from each other. Few do, so they are read again only if one may.
-        let (mut verdicts, news): (Vec<_>, Vec<_>) = link_all(&kernel, files).into_iter().unzip();
-        let news: Vec<_> = news.into_iter().flatten().collect();
-        let mut has_learnt = !news.is_empty() && files.len() > 1;
-        news.into_iter().for_each(|module| kernel.learn(module));
+        let (mut verdicts, exporters): (Vec<_>, Vec<_>) =
+            link_all(&kernel, files).into_iter().unzip();
+        let exporters: Vec<_> = exporters.into_iter().flatten().collect();
+        let mut has_learnt = !exporters.is_empty() && files.len() > 1;
+        exporters
+            .into_iter()
+            .for_each(|module| kernel.learn(module));
         let mut finder = kernel.finder();
         for verdict in verdicts.iter().filter(|verdict| lacks_symbols(verdict)) {
             if let Ok(file) = ModuleFile::read(&verdict.file) {
@@ -152,13 +155,13 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
         let mut verdict = Verdict::new(path);
         let file = ModuleFile::read_timed(path, &mut verdict.times);
         let file = file.inspect_err(|fault| verdict.refuse(fault)).ok();
-        let news = file.and_then(|file| {
+        let exporters = file.and_then(|file| {
             kernel.link(&file, kernel.any_placement(), &mut verdict, |_| ());
             note_signature(&mut verdict, &file);
-            kernel.news(&file)
+            kernel.changed_exporter(&file)
         });
         progress.advance();
-        (verdict, news)
+        (verdict, exporters)
     })
 }
 

@@ -8,7 +8,7 @@ use crate::output::{Format, HEADING, escaped, styled};
 use crate::verdict::{Timing, Verdict};
 use anyhow::Result;
 use rsloader_link::base::text::SymbolName;
-use rsloader_link::elf::Home;
+use rsloader_link::elf::Shndx;
 use rsloader_link::elf::format::{STB_LOCAL, STT_FILE, STT_SECTION};
 use rsloader_link::{Area, LoadInfo};
 use serde::{Serialize, Serializer};
@@ -193,12 +193,12 @@ fn items(module: &LoadInfo<'_>) -> Vec<Item> {
         )
     });
     let table = &module.object.symbols;
-    let symbols = table.iter().filter_map(|(number, symbol, home)| {
+    let symbols = table.iter().filter_map(|(number, symbol, shndx)| {
         let name = table.name(symbol);
         let is_named = !matches!(symbol.kind(), STT_SECTION | STT_FILE) && !name.is_empty();
         let address = module
             .symbol_address(number)
-            .filter(|_| is_named && matches!(home, Home::Section(_)))?;
+            .filter(|_| is_named && matches!(shndx, Shndx::Section(_)))?;
         let kind = if symbol.binding() == STB_LOCAL {
             Kind::Local
         } else {

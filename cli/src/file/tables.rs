@@ -7,7 +7,7 @@ use rsloader_link::Result;
 use rsloader_link::base::limits::MAX_NAME;
 use rsloader_link::base::text::until_nul;
 use rsloader_link::elf::format::{Rela, STB_LOCAL, STB_WEAK, index};
-use rsloader_link::elf::{Dynamic, Elf, Home, Symbols};
+use rsloader_link::elf::{Dynamic, Elf, Shndx, Symbols};
 use rsloader_link::object::{Name, THIS_MODULE_SECTION, exports, modinfo_entries};
 
 /// A symbol that a file exports.
@@ -60,7 +60,7 @@ impl<'a> Tables<'a> {
     pub fn imports(&self) -> impl Iterator<Item = &'a [u8]> + '_ {
         let wanted = self.symbols.iter();
         wanted
-            .filter(|&(_, symbol, home)| home == Home::Undefined && symbol.binding() != STB_WEAK)
+            .filter(|&(_, symbol, shndx)| shndx == Shndx::Undefined && symbol.binding() != STB_WEAK)
             .map(|(_, symbol, _)| self.symbols.name(symbol))
             .filter(|&name| name != b"__this_module")
     }
@@ -69,7 +69,9 @@ impl<'a> Tables<'a> {
     pub fn globals(&self) -> impl Iterator<Item = &'a [u8]> + '_ {
         let symbols = self.symbols.iter();
         symbols
-            .filter(|&(_, symbol, home)| home != Home::Undefined && symbol.binding() != STB_LOCAL)
+            .filter(|&(_, symbol, shndx)| {
+                shndx != Shndx::Undefined && symbol.binding() != STB_LOCAL
+            })
             .map(|(_, symbol, _)| self.symbols.name(symbol))
     }
 
@@ -168,7 +170,7 @@ impl<'a> Reference<'a> {
         rela: &Rela,
         onwards: impl Fn(usize, u64) -> Option<&'a [u8]>,
     ) -> Self {
-        let Some((symbol, home)) = symbols.get(index(rela.r_sym.get())) else {
+        let Some((symbol, shndx)) = symbols.get(index(rela.r_sym.get())) else {
             return Self::default();
         };
         let value = symbol
@@ -177,8 +179,8 @@ impl<'a> Reference<'a> {
             .wrapping_add_signed(rela.r_addend.get());
         Self {
             symbol: symbols.name(symbol),
-            onwards: match home {
-                Home::Section(section) => onwards(section, value),
+            onwards: match shndx {
+                Shndx::Section(section) => onwards(section, value),
                 // With no symbol, it is relative to a shared object's base.
                 _ if rela.r_sym == 0 => onwards(0, value),
                 _ => None,

@@ -103,7 +103,7 @@ impl Table {
     }
 
     /// The module in `file`, if it exports anything else than this table says.
-    pub fn news(&self, file: &ModuleFile) -> Option<FileModule> {
+    pub fn changed_exporter(&self, file: &ModuleFile) -> Option<FileModule> {
         let tables = file.tables().ok()?;
         let name = tables.name()?;
         let module = FileModule {

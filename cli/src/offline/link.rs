@@ -150,7 +150,7 @@ impl<'a> Environment<'a> for Offline<'a> {
             config: self.kernel.config,
             vermagic: self.kernel.vermagic.as_bytes(),
             should_stop: || false,
-            side_by_side: rsloader_link::target::in_turn,
+            in_parallel: rsloader_link::target::in_turn,
         }
     }
 

@@ -103,8 +103,8 @@ impl Kernel {
     }
 
     /// The module in `file`, if it exports anything else than the kernel's files say.
-    pub fn news(&self, file: &ModuleFile) -> Option<FileModule> {
-        self.exports.news(file)
+    pub fn changed_exporter(&self, file: &ModuleFile) -> Option<FileModule> {
+        self.exports.changed_exporter(file)
     }
 
     /// Lets other modules import from `module`, in the place of any other of its name.
@@ -126,7 +126,9 @@ impl Kernel {
         let files = found
             .keys()
             .filter_map(|found| ModuleFile::read(&found.path).ok());
-        let modules: Vec<_> = files.filter_map(|file| self.news(&file)).collect();
+        let modules: Vec<_> = files
+            .filter_map(|file| self.changed_exporter(&file))
+            .collect();
         let count = modules.len();
         modules.into_iter().for_each(|module| self.learn(module));
         Ok(count)

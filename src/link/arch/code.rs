@@ -29,7 +29,7 @@ pub enum Misfit {
     Misaligned,
 }
 
-/// The room for the detours of one area's instructions. It is empty where there can be none.
+/// One area's PLT, which holds its veneers. It is empty where there can be none.
 pub struct Veneers<'v> {
     /// Whether an erratum bars some instructions from the end of a page. The machine sets it.
     pub avoids_page_ends: bool,
@@ -45,7 +45,7 @@ pub struct Veneers<'v> {
 
 /// A section of code that the loader or the kernel fills. It replaces any of its name in the file.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct SyntheticSection {
     /// Its name.
     pub name: &'static [u8],
     /// Its alignment.
@@ -58,7 +58,7 @@ pub struct Room {
 #[derive(Default)]
 pub struct Plan {
     /// The sections to make.
-    pub rooms: Buffer<Room>,
+    pub sections: Buffer<SyntheticSection>,
     /// The least alignment of each of the file's sections, or nothing.
     pub alignments: Buffer<u16>,
 }

@@ -7,7 +7,7 @@ mod code;
 mod x86_64;
 
 pub use arm64::Arm64;
-pub use code::{Encoded, Instruction, Misfit, Plan, Room, Veneers};
+pub use code::{Encoded, Instruction, Misfit, Plan, SyntheticSection, Veneers};
 pub use x86_64::X86_64;
 
 use crate::base::fault::Result;
@@ -69,11 +69,12 @@ pub trait Arch: Sync {
     fn relocation_name(&self, kind: u32) -> Option<&'static str>;
 
     /// What the layout of `object` has to provide for.
+    #[doc(alias = "module_frob_arch_sections")]
     fn plan(&self, _object: &Object<'_>) -> Result<Plan> {
         Ok(Plan::default())
     }
 
-    /// The name of the [`Room`] that holds the veneers of `area`.
+    /// The name of the [`SyntheticSection`] that holds the veneers of `area`.
     fn veneer_section(&self, _area: Area) -> Option<&'static [u8]> {
         None
     }

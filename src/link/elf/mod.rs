@@ -9,7 +9,7 @@ mod symbols;
 
 pub use dynamic::{Dynamic, Segments};
 pub use strings::Strings;
-pub use symbols::{Home, Symbols};
+pub use symbols::{Shndx, Symbols};
 
 use crate::base::fault::{ensure, fault, Result};
 use crate::base::limits::MAX_SECTIONS;
@@ -86,6 +86,7 @@ impl core::fmt::Display for Section<'_> {
 
 impl<'a> Elf<'a> {
     /// Validates the header and section table of the file that `bytes` begin with.
+    #[doc(alias = "elf_validity_ehdr", alias = "elf_validity_cache_sechdrs")]
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let header = file_header(bytes)?;
         let (sections, table_end) = section_table(bytes, header)?;

@@ -9,9 +9,9 @@ use crate::base::limits::MAX_SYMBOLS;
 use crate::base::text::SymbolName;
 use zerocopy::little_endian::U32;
 
-/// Where a symbol is defined.
+/// Where a symbol is defined: its `st_shndx`, decoded.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Home {
+pub enum Shndx {
     /// Elsewhere: it is an import.
     Undefined,
     /// Nowhere: its value is a number.
@@ -28,7 +28,7 @@ pub enum Home {
 ///
 /// # Invariants
 ///
-/// It begins with the null symbol. Every symbol has a name in `names`, and a [`Home`] that exists.
+/// It begins with the null symbol. Every symbol has a name in `names`, and a [`Shndx`] that exists.
 #[derive(Clone, Copy)]
 pub struct Symbols<'a> {
     /// The table's own section.
@@ -86,13 +86,13 @@ impl<'a> Symbols<'a> {
             BAD_SYMBOL,
             "the symbol table does not begin with the null symbol"
         );
-        for (number, symbol, home) in self.iter() {
+        for (number, symbol, shndx) in self.iter() {
             ensure!(
                 self.names.has(symbol.st_name.get()),
                 BAD_SYMBOL,
                 "the name of symbol #{number} lies outside the table of names"
             );
-            if let Home::Section(section) = home {
+            if let Shndx::Section(section) = shndx {
                 ensure!(
                     (1..sections).contains(&section),
                     BAD_SYMBOL,
@@ -105,18 +105,18 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    /// Every symbol after the null one, with its number and home.
+    /// Every symbol after the null one, with its number and section.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &'a Symbol, Home)> + Clone + '_ {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &'a Symbol, Shndx)> + Clone + '_ {
         let numbered = self.entries.iter().enumerate().skip(1);
-        numbered.map(|(number, symbol)| (number, symbol, self.home(number, symbol)))
+        numbered.map(|(number, symbol)| (number, symbol, self.shndx(number, symbol)))
     }
 
-    /// The symbol with this `number`, and its home.
+    /// The symbol with this `number`, and its section.
     #[inline]
-    pub fn get(&self, number: usize) -> Option<(&'a Symbol, Home)> {
+    pub fn get(&self, number: usize) -> Option<(&'a Symbol, Shndx)> {
         let symbol = self.entries.get(number)?;
-        Some((symbol, self.home(number, symbol)))
+        Some((symbol, self.shndx(number, symbol)))
     }
 
     /// The name of `symbol`.
@@ -133,16 +133,16 @@ impl<'a> Symbols<'a> {
     }
 
     #[inline]
-    fn home(&self, number: usize, symbol: &Symbol) -> Home {
+    fn shndx(&self, number: usize, symbol: &Symbol) -> Shndx {
         match symbol.st_shndx.get() {
-            SHN_UNDEF => Home::Undefined,
-            section @ ..SHN_LORESERVE => Home::Section(usize::from(section)),
-            SHN_ABS => Home::Absolute,
-            SHN_COMMON => Home::Common,
-            SHN_LIVEPATCH => Home::Livepatch,
-            SHN_XINDEX => Home::Section(self.extended.get(number).map_or(0, |s| index(s.get()))),
-            // Section 0 is no symbol's home, so validation refuses this.
-            _ => Home::Section(0),
+            SHN_UNDEF => Shndx::Undefined,
+            section @ ..SHN_LORESERVE => Shndx::Section(usize::from(section)),
+            SHN_ABS => Shndx::Absolute,
+            SHN_COMMON => Shndx::Common,
+            SHN_LIVEPATCH => Shndx::Livepatch,
+            SHN_XINDEX => Shndx::Section(self.extended.get(number).map_or(0, |s| index(s.get()))),
+            // No symbol is in section 0, so validation refuses this.
+            _ => Shndx::Section(0),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::base::limits::MAX_LINKAGE;
 use crate::base::sort::sort;
 use crate::base::text::Escaped;
 use crate::link::elf::format::STB_WEAK;
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::object::{exports, Name};
 use crate::link::policy::licence::{self, Bar};
 use crate::link::policy::namespaces::{self, PRIVATE};
@@ -62,6 +62,7 @@ impl<'e> Export<'e> {
 /// Who exports which name. Only [`Self::find`] is used for a file that links.
 pub trait Exports {
     /// The export called `name`.
+    #[doc(alias = "find_symbol")]
     fn find(&self, name: &[u8]) -> Option<Export<'_>>;
 
     /// Visits the name of every export.
@@ -114,6 +115,7 @@ pub struct Imports {
 
 impl Imports {
     /// Resolves the imports of `object`, and reports every one that fails, grouped by cause.
+    #[doc(alias = "resolve_symbol")]
     pub fn resolve(
         object: &Object<'_>,
         exports: &dyn Exports,
@@ -163,6 +165,7 @@ impl Imports {
 }
 
 /// Reports those of a module's exported `names` that are taken, unless by the module `replaced`.
+#[doc(alias = "verify_exported_symbols")]
 pub fn check_unique<'n>(
     names: impl Iterator<Item = &'n [u8]>,
     exports: &dyn Exports,
@@ -246,18 +249,19 @@ impl<'r> Resolver<'r, '_> {
     fn bind_all(&mut self, report: &mut Report) -> Result {
         let object = self.object;
         let wanted = object.symbols.iter();
-        let wanted = wanted.filter(|&(.., home)| matches!(home, Home::Undefined | Home::Common));
-        for (count, (number, symbol, home)) in wanted.enumerate() {
+        let wanted =
+            wanted.filter(|&(.., shndx)| matches!(shndx, Shndx::Undefined | Shndx::Common));
+        for (count, (number, symbol, shndx)) in wanted.enumerate() {
             ensure!(
                 count < MAX_LINKAGE,
                 TOO_LARGE,
                 "the module has more than the limit of {MAX_LINKAGE} imports"
             );
             let name = object.symbols.name(symbol);
-            let cause = match home {
+            let cause = match shndx {
                 // GCC marks an object that holds its LTO data with such a symbol.
-                Home::Common if name.starts_with(b"__gnu_lto") => None,
-                Home::Common => Some(Cause::Common),
+                Shndx::Common if name.starts_with(b"__gnu_lto") => None,
+                Shndx::Common => Some(Cause::Common),
                 _ if object.is_bare() && name == b"__this_module" => {
                     self.imports.bindings.this_module = Some(number);
                     None

@@ -13,7 +13,7 @@ use crate::base::fault::{ensure, fault, Report, Result};
 use crate::base::limits::{MAX_ALL_NAMES, MAX_IMAGE};
 use crate::base::sort::{sort, sort_by_key};
 use crate::base::text::Escaped;
-use crate::link::arch::{Plan, Room};
+use crate::link::arch::{Plan, SyntheticSection};
 use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
 use crate::link::elf::format::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};
 use crate::link::elf::Section;
@@ -105,12 +105,13 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// Lays out `object`.
+    #[doc(alias = "layout_sections")]
     pub fn new(object: &Object<'a>, report: &mut Report) -> Result<Self> {
         let inputs = inputs(object)?;
         let plan = object.target.arch.plan(object)?;
         let mut outputs = join(object, &inputs, &plan)?;
         add_missing(object, &mut outputs)?;
-        add_rooms(&plan, &mut outputs)?;
+        add_synthetic(&plan, &mut outputs)?;
 
         let mut cursors = Cursors::default();
         let mut spans = Buffer::filled(None, object.elf.section_count())?;
@@ -319,12 +320,12 @@ fn add_missing<'a>(object: &Object<'a>, outputs: &mut Buffer<Output<'a>>) -> Res
 }
 
 /// Adds the machine's own sections. Where the file has a placeholder for one, it takes that place.
-fn add_rooms(plan: &Plan, outputs: &mut Buffer<Output<'_>>) -> Result {
-    for &Room { name, align, size } in plan.rooms.iter() {
-        let room = Output::new(name, SHT_NOBITS, SHF_EXECINSTR, align, size);
+fn add_synthetic(plan: &Plan, outputs: &mut Buffer<Output<'_>>) -> Result {
+    for &SyntheticSection { name, align, size } in plan.sections.iter() {
+        let output = Output::new(name, SHT_NOBITS, SHF_EXECINSTR, align, size);
         match outputs.iter_mut().find(|output| output.name == name) {
-            Some(placeholder) => *placeholder = room,
-            None => outputs.push(room)?,
+            Some(placeholder) => *placeholder = output,
+            None => outputs.push(output)?,
         }
     }
     Ok(())

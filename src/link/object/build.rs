@@ -26,6 +26,7 @@ fn only_in<'a>(options: &'a [u8], others: &'a [u8]) -> impl Display + 'a {
 
 impl Object<'_> {
     /// Reports every sign that the file is not fit for the target kernel.
+    #[doc(alias = "check_modinfo")]
     pub fn check_build(&self, report: &mut Report) {
         report.record(self.check_vermagic());
         self.check_struct(report);
@@ -45,6 +46,7 @@ impl Object<'_> {
         self.info.vermagic.is_none()
     }
 
+    #[doc(alias = "same_magic")]
     fn check_vermagic(&self) -> Result {
         let Some(vermagic) = self.info.vermagic else {
             ensure!(

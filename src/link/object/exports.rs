@@ -8,7 +8,7 @@ use crate::base::limits::{MAX_LINKAGE, MAX_NAME};
 use crate::base::sort::sort_by_key;
 use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, Rela, STB_LOCAL};
-use crate::link::elf::{Elf, Home, Symbols};
+use crate::link::elf::{Elf, Shndx, Symbols};
 use crate::link::{shared, Image, Layout, Target};
 
 /// The section in which `EXPORT_SYMBOL` leaves a licence, a namespace and a pointer.
@@ -90,7 +90,7 @@ fn entry<'a>(
 ) -> Result<OwnExport<'a>> {
     let mut strings = strings.split(|&byte| byte == 0);
     let parts = (strings.next(), strings.next(), strings.next());
-    let ((Some(license @ (b"" | b"GPL")), Some(namespace), Some(b"")), Some((symbol, home))) =
+    let ((Some(license @ (b"" | b"GPL")), Some(namespace), Some(b"")), Some((symbol, shndx))) =
         (parts, symbols.get(number))
     else {
         return Err(fault!(
@@ -100,7 +100,7 @@ fn entry<'a>(
     };
     let name = symbols.name(symbol);
     ensure!(
-        matches!(home, Home::Section(_)) && symbol.binding() != STB_LOCAL && !name.is_empty(),
+        matches!(shndx, Shndx::Section(_)) && symbol.binding() != STB_LOCAL && !name.is_empty(),
         BAD_EXPORT,
         "the export at .export_symbol+{pointer:#x}, \"{}\", is not a global symbol of this object",
         SymbolName(name)

@@ -20,7 +20,7 @@ use crate::base::text::{written, Escaped, SymbolName};
 use crate::link::elf::format::{
     index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
 };
-use crate::link::elf::{Elf, Home, Section, Symbols};
+use crate::link::elf::{Elf, Section, Shndx, Symbols};
 use crate::link::policy::licence;
 use crate::link::shared::{self, Shared};
 use crate::link::{arch, signature, Target};
@@ -68,6 +68,7 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     /// Validates `bytes`, which must be one file without its signature.
+    #[doc(alias = "elf_validity_cache_copy")]
     pub fn parse(
         bytes: &'a [u8],
         target: Target<'a>,
@@ -131,9 +132,9 @@ impl<'a> Object<'a> {
     pub fn place(&self, section: Section<'a>, offset: u64) -> impl Display + '_ {
         written(move |f| {
             write!(f, "{section}+{offset:#x}")?;
-            let function = self.symbols.iter().find(|&(_, symbol, home)| {
+            let function = self.symbols.iter().find(|&(_, symbol, shndx)| {
                 symbol.kind() == STT_FUNC
-                    && home == Home::Section(section.index)
+                    && shndx == Shndx::Section(section.index)
                     && offset.wrapping_sub(symbol.st_value.get()) < symbol.st_size.get()
             });
             function.map_or(Ok(()), |(_, symbol, _)| {
@@ -146,7 +147,7 @@ impl<'a> Object<'a> {
     pub fn referent(&self, rela: &Rela) -> impl Display + '_ {
         let number = index(rela.r_sym.get());
         written(move |f| match self.symbols.get(number) {
-            Some((symbol, Home::Section(section))) if symbol.kind() == STT_SECTION => {
+            Some((symbol, Shndx::Section(section))) if symbol.kind() == STT_SECTION => {
                 let name = self.elf.section(section).map(|section| section.name());
                 write!(f, "section {}", Escaped(name.unwrap_or_default()))
             }

@@ -10,6 +10,7 @@ use crate::link::elf::Elf;
 const SECTION: &[u8] = b".modinfo";
 
 /// Every key of a file with its value, in order.
+#[doc(alias = "get_modinfo")]
 pub fn entries<'a, 'e>(elf: &'e Elf<'a>) -> impl Iterator<Item = (&'a [u8], &'a [u8])> + 'e {
     elf.sections()
         .filter(|section| section.is(SECTION))

@@ -7,7 +7,7 @@ use crate::base::fault::{ensure, fault, Fault, Report, Result};
 use crate::base::text::{until_nul, Escaped};
 use crate::link::arch::Width;
 use crate::link::elf::format::{index, Rela, SHF_ALLOC, SHT_NOBITS, STB_LOCAL};
-use crate::link::elf::{Elf, Home, Section, Symbols};
+use crate::link::elf::{Elf, Section, Shndx, Symbols};
 
 /// A function that the kernel calls, as a symbol and an offset from it.
 #[derive(Clone, Copy, Debug)]
@@ -161,8 +161,8 @@ impl<'a> Object<'a> {
 
 /// The function `name`, if the file defines it for others to call.
 pub(super) fn defined(symbols: &Symbols<'_>, name: &[u8]) -> Option<EntryPoint> {
-    let (symbol, ..) = symbols.iter().find(|&(_, symbol, home)| {
-        symbol.binding() != STB_LOCAL && home != Home::Undefined && symbols.is(symbol, name)
+    let (symbol, ..) = symbols.iter().find(|&(_, symbol, shndx)| {
+        symbol.binding() != STB_LOCAL && shndx != Shndx::Undefined && symbols.is(symbol, name)
     })?;
     Some(EntryPoint { symbol, addend: 0 })
 }

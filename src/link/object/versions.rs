@@ -98,6 +98,7 @@ impl<'a> Versions<'a> {
 
     /// Whether `name` may be bound to an export of this `crc`. With no versions there is no
     /// verdict.
+    #[doc(alias = "check_version")]
     pub fn accept(&self, name: &[u8], crc: u32) -> Option<bool> {
         let at = self.entries.partition_point(|&(known, ..)| known < name);
         let entry = self.entries.get(at).filter(|&&(known, ..)| known == name);

@@ -6,7 +6,7 @@ use super::{Meaning, Shared};
 use crate::base::fault::{ensure, fault, Report, Result};
 use crate::base::text::{written, Escaped, SymbolName};
 use crate::link::elf::format::*;
-use crate::link::elf::{Dynamic, Elf, Home, Segments};
+use crate::link::elf::{Dynamic, Elf, Segments, Shndx};
 use crate::link::object::THIS_MODULE_SECTION;
 use crate::link::Object;
 use core::fmt::Display;
@@ -122,9 +122,9 @@ impl Shared<'_> {
              the kernel must tell apart, such as those of per-CPU and read-only-after-init data"
         );
         let mut found = None;
-        for (number, symbol, home) in object.symbols.iter() {
+        for (number, symbol, shndx) in object.symbols.iter() {
             object.target.pace(number)?;
-            let name = (home == Home::Undefined).then(|| object.symbols.name(symbol));
+            let name = (shndx == Shndx::Undefined).then(|| object.symbols.name(symbol));
             let table = name.and_then(|name| self.arch.sites_of(name));
             let Some((name, table)) = name.zip(table).filter(|_| table != found) else {
                 continue;

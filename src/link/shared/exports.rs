@@ -11,7 +11,7 @@ use crate::base::fault::{ensure, fault, Result};
 use crate::base::sort::sort;
 use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, STB_LOCAL};
-use crate::link::elf::{Home, Section, Symbols};
+use crate::link::elf::{Section, Shndx, Symbols};
 
 const LABEL: &[u8] = b"__export_symbol_";
 
@@ -22,7 +22,7 @@ pub(crate) fn export_pointers(
     symbols: &Symbols<'_>,
 ) -> Result<Buffer<(usize, usize)>> {
     let globals = ByName::new(symbols, |symbol, _| symbol.binding() != STB_LOCAL)?;
-    let labels = ByName::new(symbols, |_, home| home == Home::Section(section.index))?;
+    let labels = ByName::new(symbols, |_, shndx| shndx == Shndx::Section(section.index))?;
     let mut entries = Buffer::new();
     for &(label, number) in labels.0.iter() {
         if let (Some(name), Some((symbol, _))) = (label.strip_prefix(LABEL), symbols.get(number)) {

@@ -19,7 +19,7 @@ use crate::base::limits::MAX_ALL_NAMES;
 use crate::base::sort::sort;
 use crate::base::text::SymbolName;
 use crate::link::elf::format::{index, Symbol};
-use crate::link::elf::{Dynamic, Elf, Home, Symbols};
+use crate::link::elf::{Dynamic, Elf, Shndx, Symbols};
 use crate::link::{Image, Layout, Target};
 
 /// What a type of dynamic relocation asks for.
@@ -79,7 +79,7 @@ impl<'a> Shared<'a> {
             fault!(NOT_RELOCATABLE, "the file is a shared object for {name}")
         })?;
         let dynamic = Dynamic::parse(elf)?;
-        let is_import = |_: &Symbol, home| home == Home::Undefined;
+        let is_import = |_: &Symbol, shndx| shndx == Shndx::Undefined;
         let known = ByName::new(symbols, is_import)?;
         let mut imports = Buffer::filled(0, dynamic.symbols.entries.len())?;
         for &(name, number) in ByName::new(&dynamic.symbols, is_import)?.0.iter() {
@@ -114,9 +114,9 @@ impl<'a> Shared<'a> {
 struct ByName<'a>(Buffer<(&'a [u8], usize)>);
 
 impl<'a> ByName<'a> {
-    fn new(symbols: &Symbols<'a>, wanted: impl Fn(&Symbol, Home) -> bool) -> Result<Self> {
+    fn new(symbols: &Symbols<'a>, wanted: impl Fn(&Symbol, Shndx) -> bool) -> Result<Self> {
         let (mut names, mut bytes) = (Buffer::new(), 0);
-        for (number, symbol, _) in symbols.iter().filter(|&(_, s, home)| wanted(s, home)) {
+        for (number, symbol, _) in symbols.iter().filter(|&(_, s, shndx)| wanted(s, shndx)) {
             let name = symbols.name(symbol);
             bytes += name.len();
             ensure!(

@@ -5,7 +5,7 @@
 use super::{Meaning, Shared};
 use crate::base::fault::{ensure, fault, Result};
 use crate::link::elf::format::{index, Rela};
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::{Area, Image, Layout, Object};
 
 impl Shared<'_> {
@@ -73,10 +73,10 @@ impl Shared<'_> {
     fn address(&self, rela: &Rela, base: u64, addresses: &[u64]) -> Option<u64> {
         let number = index(rela.r_sym.get());
         match self.dynamic.symbols.get(number)? {
-            (_, Home::Undefined) => addresses.get(*self.imports.get(number)?).copied(),
-            (symbol, Home::Section(_)) => Some(base.wrapping_add(symbol.st_value.get())),
-            (symbol, Home::Absolute) => Some(symbol.st_value.get()),
-            (_, Home::Common | Home::Livepatch) => None,
+            (_, Shndx::Undefined) => addresses.get(*self.imports.get(number)?).copied(),
+            (symbol, Shndx::Section(_)) => Some(base.wrapping_add(symbol.st_value.get())),
+            (symbol, Shndx::Absolute) => Some(symbol.st_value.get()),
+            (_, Shndx::Common | Shndx::Livepatch) => None,
         }
     }
 }

@@ -3,7 +3,7 @@
 //! What lies at an address, for a module that is about to be given to the kernel.
 
 use super::claims::{Claims, Marks, Sharing};
-use super::services::DEBUG_SITES;
+use super::subsystems::DEBUG_SITES;
 use super::{require, Checked, Flaw, Place, Record};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{fault, Result};

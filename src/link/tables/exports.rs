@@ -8,6 +8,7 @@ use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
 use crate::base::limits::MAX_NAME;
 use crate::link::object::exports::{CRCS, FLAGS};
 
+#[doc(alias = "check_export_symbol_sections")]
 pub(super) fn check<'c>(checker: &mut Checker<'c>, table: Record<'c>, size: usize) -> Checked {
     let abi = checker.abi.kernel_symbol;
     let mut previous: &[u8] = b"";

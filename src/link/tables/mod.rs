@@ -13,7 +13,7 @@ mod flaw;
 mod foreign;
 mod members;
 mod parameters;
-mod services;
+mod subsystems;
 mod tracing;
 
 pub use checker::{Checker, SITE};
@@ -135,16 +135,16 @@ static TABLES: &[Table] = tables! {
     b"__trace_printk_fmt", WritableAtFirst, |_| POINTER, each tracing::format, MAX_REGISTERED;
     b"__bpf_raw_tp_map", Readable, |abi| abi.bpf_raw_event_map.size, each tracing::raw_event;
     b"___srcu_struct_ptrs", Readable, |abi| leading_to(abi.srcu_usage.size, POINTER),
-        each services::srcu, MAX_REGISTERED;
-    services::DEBUG_SITES, Writable, |abi| abi._ddebug.size, each services::debug_site;
-    b"__dyndbg_classes", Writable, |abi| abi.ddebug_class_map.size, each services::debug_classes;
+        each subsystems::srcu, MAX_REGISTERED;
+    subsystems::DEBUG_SITES, Writable, |abi| abi._ddebug.size, each subsystems::debug_site;
+    b"__dyndbg_classes", Writable, |abi| abi.ddebug_class_map.size, each subsystems::debug_classes;
     b".printk_index", Readable, |abi| leading_to(abi.pi_entry.size, POINTER),
-        each services::printk_format;
+        each subsystems::printk_format;
     b".kunit_test_suites", Readable, |abi| leading_to(abi.kunit_suite.size, POINTER),
-        each services::test_suite, MAX_REGISTERED;
+        each subsystems::test_suite, MAX_REGISTERED;
     b".kunit_init_test_suites", Readable, |abi| leading_to(abi.kunit_suite.size, POINTER),
-        each services::test_suite, MAX_REGISTERED;
-    TAGS_SECTION, Writable, |abi| abi.alloc_tag.size, each services::allocation_tag, MAX_LINKAGE;
+        each subsystems::test_suite, MAX_REGISTERED;
+    TAGS_SECTION, Writable, |abi| abi.alloc_tag.size, each subsystems::allocation_tag, MAX_LINKAGE;
 };
 
 /// Reports the first flaw of each table, and whatever two tables would both make use of.
@@ -168,7 +168,7 @@ pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
     }
     report.record(btf::check_references(object));
     report.record(code::check_constructors(checker));
-    report.record(services::check_tag_bounds(checker));
+    report.record(subsystems::check_tag_bounds(checker));
     report.verdict()?;
     checker.check_claims()
 }

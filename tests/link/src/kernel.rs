@@ -120,7 +120,7 @@ impl Kernel {
             config: self.config,
             vermagic: &self.vermagic,
             should_stop: self.should_stop,
-            side_by_side: target::in_turn,
+            in_parallel: target::in_turn,
         }
     }
 

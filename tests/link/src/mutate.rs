@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use rsloader_link::elf::format::*;
-use rsloader_link::elf::{Elf, Home, Section, Segments, Symbols};
+use rsloader_link::elf::{Elf, Section, Segments, Shndx, Symbols};
 use std::mem::offset_of;
 use std::ops::Range;
 
@@ -179,9 +179,9 @@ fn what_code_needs(elf: &Elf<'_>) -> Vec<Range<usize>> {
             numbers.extend(relas.iter().map(|rela| index(rela.r_sym.get())));
         } else if section.is(b".data") {
             // KASAN's constructor reads its description of the variables from there.
-            let description = symbols.iter().find_map(|(_, symbol, home)| {
+            let description = symbols.iter().find_map(|(_, symbol, shndx)| {
                 let (start, size) = (index(symbol.st_value.get()), index(symbol.st_size.get()));
-                (home == Home::Section(section.index)
+                (shndx == Shndx::Section(section.index)
                     && symbols.name(symbol).starts_with(b"__unnamed_"))
                 .then_some(start..start + size)
             });
@@ -199,11 +199,11 @@ fn what_code_needs(elf: &Elf<'_>) -> Vec<Range<usize>> {
     let functions = symbols.iter().filter(|(_, s, _)| s.kind() == STT_FUNC);
     numbers.extend(functions.map(|(number, ..)| number));
     for number in numbers {
-        let (symbol, home) = symbols.get(number).expect("a symbol");
+        let (symbol, shndx) = symbols.get(number).expect("a symbol");
         let name = start_of(names) + index(symbol.st_name.get());
         needed.push(element(start_of(symbols.section), SYMBOL.0, number));
-        needed.push(match home {
-            Home::Section(section) => header_of(elf, section),
+        needed.push(match shndx {
+            Shndx::Section(section) => header_of(elf, section),
             _ => name..name + symbols.name(symbol).len() + 1,
         });
     }

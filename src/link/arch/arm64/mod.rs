@@ -4,8 +4,8 @@
 
 mod alternatives;
 mod instruction;
+mod plts;
 mod relocations;
-mod room;
 mod shared;
 mod sites;
 mod veneers;
@@ -56,7 +56,7 @@ impl Arch for Arm64 {
     }
 
     fn plan(&self, object: &Object<'_>) -> Result<Plan> {
-        room::plan(object, self.adrp_erratum)
+        plts::plan(object, self.adrp_erratum)
     }
 
     fn veneer_section(&self, area: Area) -> Option<&'static [u8]> {

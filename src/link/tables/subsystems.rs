@@ -9,7 +9,7 @@ use super::{require, Checked, Checker, Place, Record, POINTER};
 use crate::base::fault::{ensure, Result};
 use crate::base::text::Escaped;
 use crate::link::elf::format::index;
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::kallsyms::TAG_BOUNDS;
 use crate::link::layout::TAGS_SECTION;
 
@@ -96,14 +96,14 @@ pub(super) fn check_tag_bounds(checker: &Checker<'_>) -> Result {
         return Ok(());
     }
     let tags = layout.span(TAGS_SECTION);
-    for (number, symbol, home) in symbols.iter() {
+    for (number, symbol, shndx) in symbols.iter() {
         checker.object.target.pace(number)?;
         let bounds = TAG_BOUNDS.into_iter().zip([0, tags.map_or(0, |t| t.size)]);
         for (name, offset) in bounds.filter(|(name, _)| symbols.is(symbol, name)) {
-            let is_bound = match home {
-                Home::Undefined => true,
+            let is_bound = match shndx {
+                Shndx::Undefined => true,
                 // With no tags the section is not loaded, and the two get one and the same value.
-                Home::Section(section) => layout.input_span(section) == tags,
+                Shndx::Section(section) => layout.input_span(section) == tags,
                 _ => false,
             };
             ensure!(

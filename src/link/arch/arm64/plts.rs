@@ -9,9 +9,9 @@ use super::relocations::{kind, Kind};
 use super::Arm64;
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, Result};
-use crate::link::arch::{Plan, Room};
+use crate::link::arch::{Plan, SyntheticSection};
 use crate::link::elf::format::{index, Rela, SHF_EXECINSTR, SHF_RELA_LIVEPATCH, SHT_RELA};
-use crate::link::elf::Home;
+use crate::link::elf::Shndx;
 use crate::link::{Object, Target};
 
 const CACHE_LINE: usize = 64;
@@ -24,7 +24,7 @@ pub(super) fn plan(object: &Object<'_>, adrp_erratum: bool) -> Result<Plan> {
     };
     for name in Arm64::TRAMPOLINES {
         let (align, size) = (align_of::<u32>(), Arm64::VENEER_SIZE);
-        plan.rooms.push(Room { name, align, size })?;
+        plan.sections.push(SyntheticSection { name, align, size })?;
     }
     Ok(plan)
 }
@@ -63,7 +63,7 @@ fn for_veneers(object: &Object<'_>, adrp_erratum: bool) -> Result<Plan> {
     }
     for (name, count) in Arm64::VENEERS.into_iter().zip([text, init]) {
         let (align, size) = (CACHE_LINE, (count + 1) * Arm64::VENEER_SIZE);
-        plan.rooms.push(Room { name, align, size })?;
+        plan.sections.push(SyntheticSection { name, align, size })?;
     }
     Ok(plan)
 }
@@ -79,8 +79,8 @@ impl Counter<'_, '_> {
     fn branches(&mut self, entries: &[Rela], table: usize, code: usize) -> Result<usize> {
         let symbols = &self.object.symbols;
         let leaves = |rela: &&Rela| {
-            let home = || symbols.get(index(rela.r_sym.get())).map(|(_, home)| home);
-            matches!(kind(rela.r_type.get()), Kind::Branch) && home() != Some(Home::Section(code))
+            let shndx = || symbols.get(index(rela.r_sym.get())).map(|(_, shndx)| shndx);
+            matches!(kind(rela.r_type.get()), Kind::Branch) && shndx() != Some(Shndx::Section(code))
         };
         let (entries, mut count) = match entries {
             // Of a table that holds nothing else, the stock loader leaves the last one unsorted.
