@@ -23,12 +23,14 @@ pub fn report_is_text(report: &Report) {
     }
 }
 
-/// A file that parses has a layout whose sections keep apart and within their areas.
-pub fn parse(kernel: &Kernel, file: &[u8]) {
+/// A file that parses has a layout whose sections keep apart and within their areas. Returns
+/// whether it has one, and so whether that was tested.
+pub fn parse(kernel: &Kernel, file: &[u8]) -> bool {
     let mut report = Report::default();
     let laid_out = lay_out(kernel, file, &mut report);
-    report.record(laid_out);
+    let is_laid_out = report.record(laid_out).is_some();
     report_is_text(&report);
+    is_laid_out
 }
 
 fn lay_out(kernel: &Kernel, file: &[u8], report: &mut Report) -> Result {

@@ -27,8 +27,12 @@ fn damaged_files_are_linked_or_explained() {
     ];
     for (kernel, file) in files {
         let linked = mutants(&file, Scope::Anything, 1500).filter(|mutant| {
-            properties::parse(&kernel, mutant);
-            properties::link(&kernel, mutant)
+            let (is_laid_out, links) = (
+                properties::parse(&kernel, mutant),
+                properties::link(&kernel, mutant),
+            );
+            assert!(is_laid_out || !links);
+            links
         });
         // Both outcomes must be common, or the mutants prove little.
         assert!((150..1350).contains(&linked.count()));
@@ -39,14 +43,13 @@ fn damaged_files_are_linked_or_explained() {
 fn nothing_of_what_memory_held_before_stays() {
     let (one, mut other) = (kernel(), kernel());
     other.garbage = !one.garbage;
-    let files = [bare(&[]), shared("", &[])];
-    for mutant in files
-        .iter()
-        .flat_map(|file| mutants(file, Scope::Anything, 500))
-    {
-        if let Ok(module) = one.link(&mutant) {
+    for file in [bare(&[]), shared("", &[])] {
+        let compared = mutants(&file, Scope::Anything, 500).filter_map(|mutant| {
+            let module = one.link(&mutant).ok()?;
             assert!(module.memory.0 == accepted(&other, &mutant).memory.0);
-        }
+            Some(())
+        });
+        assert!(compared.count() >= 50);
     }
 }
 
@@ -62,13 +65,13 @@ fn every_beginning_of_a_file_is_refused() {
 fn mutants_around_the_code_keep_it() {
     let (kernel, file) = (kernel(), ko(&[]));
     let original = accepted(&kernel, &file);
-    for mutant in mutants(&file, Scope::AroundCode, 300) {
-        // A mutant's section can have another name.
-        let module = kernel.link(&mutant).ok();
-        if let Some(module) = module.filter(|m| m.sections.keys().eq(original.sections.keys())) {
-            assert_eq!(module.bytes(".init.text"), original.bytes(".init.text"));
-        }
-    }
+    let linked =
+        mutants(&file, Scope::AroundCode, 300).filter_map(|mutant| kernel.link(&mutant).ok());
+    // A mutant's section can have another name.
+    let comparable = linked.filter(|module| module.sections.keys().eq(original.sections.keys()));
+    let compared = comparable
+        .inspect(|module| assert_eq!(module.bytes(".init.text"), original.bytes(".init.text")));
+    assert!(compared.count() >= 30);
 }
 
 #[test]
