@@ -209,9 +209,10 @@ impl Memory {
         let needed = size.saturating_sub(replaced.map_or(0, Entry::percpu_size));
         let flags = bindings::GFP_KERNEL | bindings::__GFP_NOWARN;
         // Only the reserved chunk is within reach of a module's 32-bit offsets.
-        // SAFETY: It refuses a size or an alignment that it cannot serve.
-        let start = (needed > 0)
-            .then(|| unsafe { bindings::pcpu_alloc_noprof(needed, align, true, flags) });
+        let start = (needed > 0).then(|| {
+            // SAFETY: It refuses a size or an alignment that it cannot serve.
+            unsafe { bindings::pcpu_alloc_noprof(needed, align, true, flags) }
+        });
         ensure!(
             !start.is_some_and(<*mut c_void>::is_null),
             MODULE_AREA_FULL,
