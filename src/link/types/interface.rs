@@ -10,7 +10,7 @@ use crate::base::buffer::Buffer;
 use crate::base::fault::{fault, Report, Result};
 use crate::base::sort::sort_by_key;
 use crate::link::elf::format::STT_OBJECT;
-use crate::link::elf::{Elf, Home, Symbols};
+use crate::link::elf::{Elf, Shndx, Symbols};
 
 /// The most differences that are reported. Another config changes hundreds of types.
 const MAX_DIFFERENCES: usize = 4;
@@ -71,8 +71,8 @@ pub fn handed_over<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Result<Buffer<&'
     let tables = elf.sections();
     let tables = tables.filter(|section| TABLES.iter().any(|name| section.is(name)));
     let tables = Buffer::collect(tables.map(|section| section.index))?;
-    let variables = symbols.iter().filter(|&(_, symbol, home)| {
-        let is_in_table = || matches!(home, Home::Section(s) if tables.binary_search(&s).is_ok());
+    let variables = symbols.iter().filter(|&(_, symbol, shndx)| {
+        let is_in_table = || matches!(shndx, Shndx::Section(s) if tables.binary_search(&s).is_ok());
         symbol.kind() == STT_OBJECT && is_in_table()
     });
     let mut names = Buffer::collect(variables.map(|(_, symbol, _)| symbols.name(symbol)))?;

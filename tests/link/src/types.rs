@@ -4,7 +4,7 @@
 
 use crate::fixture::make;
 use rsloader_link::arch::X86_64;
-use rsloader_link::elf::{Elf, Home, Symbols};
+use rsloader_link::elf::{Elf, Shndx, Symbols};
 use rsloader_link::types::btf::{Btf, Owner, Types};
 use rsloader_link::types::dwarf::{Compression, Dwarf, Source, Unread};
 use rsloader_link::types::interface::{self, Import};
@@ -75,7 +75,9 @@ pub fn compare<'a>(
     };
     let elf = Elf::parse(file)?;
     let symbols = Symbols::parse(&elf)?;
-    let undefined = symbols.iter().filter(|&(.., home)| home == Home::Undefined);
+    let undefined = symbols
+        .iter()
+        .filter(|&(.., shndx)| shndx == Shndx::Undefined);
     let mut imports: Vec<_> = undefined
         .map(|(_, symbol, _)| Import::new(symbols.name(symbol), Some(Owner::KERNEL)))
         .collect();
