@@ -14,9 +14,10 @@ use crate::kernel::contents::Pages;
 use crate::kernel::misc::OpenFile;
 use crate::kernel::uapi;
 use crate::load::{gates, Runner};
+use crate::runtime::autoclean::Client;
 use crate::runtime::Runtime;
 use crate::unpack::Format;
-use kernel::fs::file::flags::{O_ACCMODE, O_WRONLY};
+use kernel::fs::file::flags::{O_ACCMODE, O_RDONLY, O_WRONLY};
 use kernel::fs::File;
 use kernel::iov::{IovIterDest, IovIterSource};
 use kernel::prelude::*;
@@ -38,6 +39,7 @@ struct Upload {
 #[pin_data]
 pub(crate) struct Session {
     runtime: Arc<Runtime>,
+    client: Client,
     watcher: Option<Pin<KBox<Watcher>>>,
     #[pin]
     upload: Mutex<Option<Upload>>,
@@ -51,7 +53,9 @@ impl OpenFile for Session {
         gates::capability().map_err(|fault| runtime.refuse(fault))?;
         let reads = file.flags() & O_ACCMODE != O_WRONLY;
         let watcher = reads.then(|| Watcher::new(&runtime)).transpose()?;
-        let session = try_pin_init!(Self { runtime, watcher, upload <- new_mutex!(None) });
+        let writes = file.flags() & O_ACCMODE != O_RDONLY;
+        let client = Client::new(runtime.clone(), writes).map_err(|_| ENOMEM)?;
+        let session = try_pin_init!(Self { runtime, client, watcher, upload <- new_mutex!(None) });
         KBox::pin_init(session, GFP_KERNEL)
     }
 
@@ -109,7 +113,7 @@ impl OpenFile for Session {
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
             uapi::LOAD => descriptor::load(&self.runtime, argument),
-            uapi::SWEEP => marks::sweep(&self.runtime, argument),
+            uapi::SWEEP => marks::sweep(&self.runtime, &self.client, argument),
             uapi::KEEP => marks::keep(&self.runtime, argument),
             _ => Err(ENOTTY),
         }

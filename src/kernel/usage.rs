@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Seeing that a module was used, by a probe on the tracepoint of each new reference.
+//! References to modules: seeing each new one, by a probe on its tracepoint, and taking one.
 
 use super::bindings;
+use super::module_list::{Entry, State};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, Fault, Result};
 use crate::base::sort::sort;
@@ -65,5 +66,34 @@ impl Drop for Watch {
             bindings::rsloader_unwatch_gets(Some(probe), self.0.cast());
             drop(KBox::from_raw(self.0));
         }
+    }
+}
+
+/// A reference to a module, for which `delete_module(2)` refuses to unload it.
+///
+/// Like any in the kernel, it is void after a forced unload. Drop it when the notifier tells of one.
+///
+/// # Invariants
+///
+/// It owns one count of the module's references.
+pub(crate) struct Reference(*mut bindings::module);
+
+// SAFETY: Any task may put a reference.
+unsafe impl Send for Reference {}
+
+impl Reference {
+    /// Holds the module of `entry` if that is live. One in its init may be freed even so.
+    pub(crate) fn to(entry: Entry<'_>) -> Option<Self> {
+        let module = entry.as_ptr();
+        // SAFETY: An entry shows that the list is locked, so its module is valid.
+        let is_held = entry.state() == State::Live && unsafe { bindings::try_module_get(module) };
+        is_held.then(|| Self(module))
+    }
+}
+
+impl Drop for Reference {
+    fn drop(&mut self) {
+        // SAFETY: The count that it owns has kept the module loaded.
+        unsafe { bindings::module_put(self.0) };
     }
 }

@@ -8,7 +8,6 @@
 #![forbid(unsafe_code)]
 
 mod abi;
-pub mod activity;
 pub mod arch;
 pub mod elf;
 mod environment;

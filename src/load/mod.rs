@@ -6,6 +6,7 @@ mod attempt;
 pub(crate) mod gates;
 mod log;
 mod map;
+mod mark;
 mod neighbours;
 mod read;
 pub(crate) mod unpack;
@@ -13,18 +14,18 @@ pub(crate) mod unpack;
 pub(crate) use crate::kernel::module::PATIENCE_SECONDS;
 pub(crate) use attempt::Attempt;
 pub(crate) use log::Log;
+pub(crate) use mark::Mark;
 pub(crate) use read::read;
 
 use crate::base::fault::{ensure, fault, Errno, Result};
-use crate::base::text::{SymbolName, Text};
 use crate::kernel::caller::should_stop;
 use crate::kernel::module::{Claim, Linked, Loading, Published};
 use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
 use crate::kernel::{worker, Kernel};
 use crate::link::imports::check_unique;
-use crate::link::object::{Force, MAIN};
-use crate::link::{activity, Area, Imports, Object, Step};
+use crate::link::object::Force;
+use crate::link::{Area, Step};
 
 /// What a caller asks for, besides the file.
 #[derive(Clone, Copy, Default)]
@@ -43,21 +44,6 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Prepared<'k> {
     pub(crate) module: Published<'k>,
     pub(crate) mark: Option<Mark>,
-}
-
-/// What autoclean must know of a module's file.
-pub(crate) struct Mark {
-    /// The symbol by which it may be at work while nobody holds it.
-    pub(crate) uncounted: Option<Text>,
-}
-
-impl Mark {
-    fn of(object: &Object<'_>, imports: &Imports) -> Self {
-        let main = object.main.map(|_| MAIN);
-        let symbol = main.or_else(|| activity::uncounted(imports.names(object)));
-        let uncounted = symbol.map(|name| Text::new(format_args!("{}", SymbolName(name))));
-        Self { uncounted }
-    }
 }
 
 /// Takes `image`, which the security modules have seen, up to where only its init is left to run.
@@ -118,7 +104,7 @@ fn link_and_register<'k>(
     };
     attempt.announce(kernel, imports.unexported(object));
     let module = loading.register(request.params, &mut attempt.report)?;
-    let mark = request.autoclean.then(|| Mark::of(object, imports));
+    let mark = Mark::of(kernel, object, imports, request)?;
     Ok(Some(Prepared { module, mark }))
 }
 

@@ -85,9 +85,7 @@ impl Runtime {
 
 impl Observer for Runtime {
     fn observe(&self, id: usize, name: &[u8], change: Change) {
-        if change != Change::Loaded {
-            self.marks.remove(id);
-        }
+        self.marks.changed(&self.kernel, id, name, change);
         self.events.changed(name, change);
     }
 }

@@ -63,8 +63,7 @@ def path_is_loaded_once_from_a_thread():
     assert call(f"open {provider_ko}", "program") == 2
     assert str(log).count("rsloader: provider: loaded") == 1 and "refused" not in log
     unload("program")
-    rsloader("autoclean")
-    rsloader("autoclean", says=["provider: unloaded"])
+    rsloader("autoclean", says=["provider: busy: it has variables"])
 
 
 @test(needs=["debian"])

@@ -4,13 +4,13 @@
 
 use crate::device::Device;
 use crate::output::{ASIDE, Format, GOOD, styled};
-use crate::running::{self, holders};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
-/// Unload the marked modules that this sweep and the last have found idle
+/// Unload the marked modules that are idle and have nothing to lose
 ///
-/// `load --autoclean` marks a module, and so does a load that the kernel asks for.
+/// `load --autoclean` marks a module, and so does a load that the kernel asks for. It goes once two
+/// sweeps in a row have found it idle, and only if it is known to keep no settings, data or work.
 #[derive(clap::Args)]
 pub struct Autoclean {
     /// Print only the modules that are unloaded
@@ -32,12 +32,17 @@ struct Swept {
 
 impl Autoclean {
     pub fn run(self) -> Result<bool> {
+        // While it is open, a name that is due can stand only for the module that was judged.
         let device = Device::open()?;
-        let modules = running::modules()?;
-        let names = modules.iter().map(|module| &*module.name);
-        let bound: Vec<_> = names.filter(|name| holders::is_bound(name)).collect();
-        let report = device.sweep(&bound)?;
+        let report = device.sweep()?;
+        let says = |word| report.lines().any(|line| line.starts_with(word));
+        ensure!(
+            says("claimed ") || !says("due "),
+            "the loaded rsloader.ko is older than this command, and may take a module at work \
+             for an idle one; unload it, and load the new one"
+        );
         let mut swept: Vec<_> = report.lines().filter_map(act_on).collect();
+        drop(device);
         swept.retain(|swept| !self.quiet || swept.state == "unloaded");
         let json = serde_json::json!({"modules": swept});
         self.format.print(&json, |out| {
@@ -65,8 +70,6 @@ fn act_on(line: &str) -> Option<Swept> {
     let (state, reason) = match verdict {
         "idle" => ("idle", None),
         "busy" => ("busy", words.next().map(str::to_owned)),
-        // The kernel does not keep a bound driver from being unloaded, so look once more.
-        "due" if holders::is_bound(module) => ("busy", Some("it is bound to a device".to_owned())),
         "due" => match super::unload::unload(module) {
             Ok(removal) if removal.unloaded => ("unloaded", None),
             Ok(removal) => ("busy", Some(removal.reasons.join("; "))),

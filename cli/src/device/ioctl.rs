@@ -67,11 +67,10 @@ pub fn load(
     }
 }
 
-/// Has `device` judge the marked modules, of which those in `busy` are at work. Returns the length
-/// of the whole report.
-pub fn sweep(device: BorrowedFd<'_>, busy: &CStr, report: &mut [u8]) -> rustix::io::Result<usize> {
+/// Has `device` judge the marked modules. Returns the length of the whole report.
+pub fn sweep(device: BorrowedFd<'_>, report: &mut [u8]) -> rustix::io::Result<usize> {
     let mut sweep = Sweep {
-        busy: busy.as_ptr().expose_provenance() as u64,
+        busy: 0,
         report: report.as_mut_ptr().expose_provenance() as u64,
         report_size: u32::try_from(report.len()).unwrap_or(u32::MAX),
         report_length: 0,

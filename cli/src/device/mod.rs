@@ -71,14 +71,10 @@ impl Device {
         }
     }
 
-    /// The report of a sweep, for which the modules in `busy` are at work.
-    pub fn sweep(&self, busy: &[&str]) -> Result<String> {
+    /// The report of a sweep.
+    pub fn sweep(&self) -> Result<String> {
         let mut report = vec![0; SWEEP_SIZE];
-        let length = ioctl::sweep(
-            self.file.as_fd(),
-            &CString::new(busy.join(" "))?,
-            &mut report,
-        );
+        let length = ioctl::sweep(self.file.as_fd(), &mut report);
         let length = length.with_context(|| format!("{PATH} refuses the sweep"))?;
         ensure!(
             length <= report.len(),

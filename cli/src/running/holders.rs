@@ -40,12 +40,6 @@ pub fn explain(module: &Loaded) -> Vec<String> {
     reasons
 }
 
-/// Whether a driver of `module` is bound to a device, which the kernel does not count.
-pub fn is_bound(module: &str) -> bool {
-    let mut files = children(super::sysfs(module).join("drivers")).flat_map(children);
-    files.any(|file| file.join("driver").is_symlink() && !file.ends_with("module"))
-}
-
 fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.path())

@@ -13,7 +13,7 @@
 #define RSLOADER_COMPRESSED_FILE	(1U << 2)
 /* Pass every gate, link and check, then free it all. No payload code runs. */
 #define RSLOADER_DRY_RUN		(1U << 16)
-/* Mark the module, so that RSLOADER_IOC_SWEEP finds it once it is idle. */
+/* Mark the module, so that RSLOADER_IOC_SWEEP reports on it. */
 #define RSLOADER_AUTOCLEAN		(1U << 17)
 
 /* Indices into rsloader_load.phase_ns. */
@@ -59,6 +59,9 @@ struct rsloader_load {
  * @report: in: address of a buffer for the report, or 0 for none
  * @report_size: in: size of that buffer
  * @report_length: out: as in struct rsloader_load
+ *
+ * Unload what is due before closing the device: only until then does a name in
+ * the report stand for the very module that was judged.
  */
 struct rsloader_sweep {
 	__aligned_u64 busy;

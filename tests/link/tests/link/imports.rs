@@ -204,24 +204,3 @@ fn an_unexported_symbol_must_be_declared_unique_and_reachable() {
     let proprietary = importing("hidden", "license=Mine\\0import_kallsyms=hidden");
     refused(&kernel, &proprietary, &["error[kallsyms-refused]"]);
 }
-
-#[test]
-fn uncounted_work_is_known_by_its_imports() {
-    let uncounted = |imports: &'static str| {
-        let found = rsloader_link::activity::uncounted(imports.split(' ').map(str::as_bytes));
-        found.map(|name| std::str::from_utf8(name).unwrap())
-    };
-    for idle in [
-        "_printk misc_register misc_deregister",
-        "register_filesystem shrinker_register kthread_create_on_node",
-        "__pci_register_driver pci_unregister_driver request_threaded_irq",
-    ] {
-        assert_eq!(uncounted(idle), None, "{idle}");
-    }
-    assert_eq!(uncounted("_printk mod_timer"), Some("mod_timer"));
-    assert_eq!(
-        uncounted("usb_register_driver register_netdev"),
-        Some("register_netdev")
-    );
-    assert_eq!(uncounted("some_new_register"), Some("some_new_register"));
-}
