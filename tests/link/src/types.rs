@@ -3,7 +3,6 @@
 //! Comparing the types of files that gcc builds: its DWARF for a module, its BTF for the kernel.
 
 use crate::fixture::make;
-use rsloader_link::arch::X86_64;
 use rsloader_link::elf::{Elf, Shndx, Symbols};
 use rsloader_link::types::btf::{Btf, Owner, Types};
 use rsloader_link::types::dwarf::{Compression, Dwarf, Source, Unread};
@@ -57,7 +56,7 @@ pub fn dwarf(file: &[u8]) -> Result<core::result::Result<Dwarf<'_>, Unread>> {
     Dwarf::parse(Source {
         elf: &elf,
         symbols: &Symbols::parse(&elf)?,
-        arch: &X86_64,
+        arch: &crate::kernel::X86_64_KERNEL,
         decompress: &decompress,
         should_stop: || false,
     })
