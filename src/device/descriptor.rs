@@ -4,7 +4,9 @@
 
 use super::user;
 use crate::base::fault::ensure;
+use crate::kernel::caller::Syscall;
 use crate::kernel::file::ModuleFile;
+use crate::kernel::module_list::Wait;
 use crate::kernel::uapi::{self, LoadArguments};
 use crate::kernel::Kernel;
 use crate::link::object::Force;
@@ -28,9 +30,15 @@ pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
     let takes_report = arguments.report != 0 && arguments.report_size > 0;
 
     let mut attempt = Attempt::new(arguments.flags & uapi::DRY_RUN != 0)?;
-    let result = runtime.load(Runner::Caller, &mut attempt, |attempt| {
+    let result = runtime.load(&mut attempt, |attempt| {
         prepare(&runtime.kernel, &arguments, attempt)
     });
+    if result
+        .as_ref()
+        .is_err_and(|fault| attempt.ends_for_restart(fault))
+    {
+        return Err(ERESTARTSYS);
+    }
     let verdict = runtime.conclude(&mut attempt, result, takes_report);
 
     let buffer = (arguments.report, arguments.report_size);
@@ -50,7 +58,7 @@ fn prepare<'k>(
     arguments: &LoadArguments,
     attempt: &mut Attempt,
 ) -> crate::link::Result<Option<Prepared<'k>>> {
-    gates::caller(kernel)?;
+    gates::caller(kernel, Syscall::FinitModule)?;
     let unknown = arguments.flags & !KNOWN_FLAGS;
     ensure!(
         unknown == 0,
@@ -65,7 +73,8 @@ fn prepare<'k>(
             versions: arguments.flags & uapi::IGNORE_MODVERSIONS != 0,
         },
         autoclean: arguments.flags & uapi::AUTOCLEAN != 0,
-        patience: None,
+        wait: Wait::Interruptible,
+        runner: Runner::Caller,
     };
     let image = load::read(kernel, &ModuleFile::open(arguments.fd)?, attempt)?;
     load::prepare(kernel, &image, request, attempt)

@@ -9,7 +9,7 @@ mod user;
 mod watcher;
 
 use crate::base::fault::{fault, Errno};
-use crate::kernel::caller::{Closing, FileTable};
+use crate::kernel::caller::{Closing, FileTable, Syscall};
 use crate::kernel::contents::Pages;
 use crate::kernel::misc::OpenFile;
 use crate::kernel::uapi;
@@ -72,7 +72,7 @@ impl OpenFile for Session {
     fn write(&self, source: &mut IovIterSource<'_>) -> Result<usize> {
         let (kernel, refuse) = (&self.runtime.kernel, |fault| self.runtime.refuse(fault));
         let writer = FileTable::current();
-        let permitted = gates::caller(kernel).map_err(refuse);
+        let permitted = gates::caller(kernel, Syscall::InitModule).map_err(refuse);
         let mut slot = self.upload.lock();
         let upload = match &mut *slot {
             Some(upload) if upload.writer == writer => upload,
@@ -99,8 +99,8 @@ impl OpenFile for Session {
         };
         let (kernel, pages) = (&self.runtime.kernel, upload.pages?);
         let (permitted, runner) = match why {
-            Closing::Explicit => (gates::caller(kernel), Runner::Caller),
-            Closing::CleanExit => (gates::exiting_caller(kernel), Runner::Worker),
+            Closing::Explicit => (gates::caller(kernel, Syscall::InitModule), Runner::Caller),
+            Closing::CleanExit => (gates::exiting_caller(kernel), Runner::Kthread),
             Closing::Failure => return Err(self.discard(&pages, "its writer was killed or failed")),
             Closing::Exec => return Err(self.discard(&pages, "its writer ran another program")),
         };
@@ -117,6 +117,10 @@ impl OpenFile for Session {
             uapi::KEEP => marks::keep(&self.runtime, argument),
             _ => Err(ENOTTY),
         }
+    }
+
+    fn crashed(&self) {
+        self.runtime.recover();
     }
 
     fn release(&self) {

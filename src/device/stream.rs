@@ -59,8 +59,8 @@ pub(super) fn load(runtime: &Arc<Runtime>, upload: Contents, runner: Runner) -> 
     };
     while objects.has_more() {
         let mut attempt = Attempt::new(false)?;
-        let result = runtime.load(runner, &mut attempt, |attempt| {
-            objects.prepare_next(&runtime.kernel, attempt)
+        let result = runtime.load(&mut attempt, |attempt| {
+            objects.prepare_next(&runtime.kernel, runner, attempt)
         });
         runtime.conclude(&mut attempt, result, false)?;
     }
@@ -75,6 +75,7 @@ impl Objects {
     fn prepare_next<'k>(
         &mut self,
         kernel: &'k Kernel,
+        runner: Runner,
         attempt: &mut Attempt,
     ) -> crate::link::Result<Option<Prepared<'k>>> {
         let mut params = Buffer::new();
@@ -101,6 +102,7 @@ impl Objects {
         let (image, rest) = split_object(source.rest());
         let request = Request {
             params: &params,
+            runner,
             ..Request::default()
         };
         let left = rest.len();

@@ -3,7 +3,9 @@
 //! The task that calls the device.
 
 use super::{bindings, services, Kernel};
-use kernel::task::{Pid, Task};
+use kernel::task::Task;
+
+pub(crate) use super::kthread::ids;
 
 /// A table of file descriptors, which the threads of a process share. It is only ever compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,17 +19,24 @@ impl FileTable {
     }
 }
 
-/// The ids of the current task and of its process, in the first namespace.
-pub(crate) fn ids() -> (Pid, Pid) {
-    let task = Task::current_raw();
-    // SAFETY: The current task is valid, and only it changes these fields while it runs.
-    unsafe { ((*task).pid, (*task).tgid) }
-}
-
 /// Whether the current task runs a function of `async_schedule`.
 pub(crate) fn is_asynchronous() -> bool {
     // SAFETY: It only looks at the current task.
     unsafe { bindings::current_is_async() }
+}
+
+fn flags() -> u32 {
+    // SAFETY: The current task is valid, and only it changes this field while it runs.
+    unsafe { (*Task::current_raw()).flags }
+}
+
+pub(super) fn is_exiting() -> bool {
+    flags() & bindings::PF_EXITING != 0
+}
+
+/// Whether the current task is one that the kernel runs for a process, as those of io_uring are.
+pub(crate) fn is_user_worker() -> bool {
+    flags() & bindings::PF_USER_WORKER != 0
 }
 
 /// Why the current task is closing a file.
@@ -35,7 +44,7 @@ pub(crate) fn is_asynchronous() -> bool {
 pub(crate) enum Closing {
     /// It asked to.
     Explicit,
-    /// It is exiting with status 0, and has given up its memory and its files.
+    /// Its process is exiting with status 0, and it has given up its memory and its files.
     CleanExit,
     /// It was killed, or is exiting with another status.
     Failure,
@@ -46,16 +55,14 @@ pub(crate) enum Closing {
 impl Closing {
     /// The reason for the close that the current task is in.
     pub(super) fn current() -> Self {
-        let task = Task::current_raw();
-        // SAFETY: The current task is valid, and only it changes these fields while it runs.
-        let (flags, exit_code, in_execve) = unsafe {
+        // SAFETY: Both only look at the current task.
+        let (in_execve, exit_code) = unsafe {
             (
-                (*task).flags,
-                (*task).exit_code,
                 bindings::rsloader_in_execve(),
+                bindings::rsloader_exit_code(),
             )
         };
-        match flags & bindings::PF_EXITING != 0 {
+        match is_exiting() {
             _ if in_execve => Self::Exec,
             true if exit_code == 0 => Self::CleanExit,
             false if !should_stop() => Self::Explicit,
@@ -70,14 +77,35 @@ pub(crate) fn should_stop() -> bool {
     unsafe { bindings::rsloader_should_stop() }
 }
 
+/// Whether a signal waits for the current task.
+pub(crate) fn is_signalled() -> bool {
+    kernel::current!().signal_pending()
+}
+
+/// Whether one more refusal of a caller without the capability may be logged just now.
+pub(crate) fn may_log_unprivileged() -> bool {
+    // SAFETY: The limit's state is static, and has a lock of its own.
+    unsafe { bindings::rsloader_ratelimit() }
+}
+
 /// Whether the current task has `CAP_SYS_MODULE` in the initial user namespace.
 pub(crate) fn may_load_modules() -> bool {
     // SAFETY: The capability is a valid one.
     unsafe { bindings::capable(bindings::CAP_SYS_MODULE as i32) }
 }
 
-/// Whether the current task's seccomp filters, if it has any, allow every call of `init_module`.
-pub(crate) fn seccomp_allows_init_module() -> bool {
+/// The system call that a way of loading stands in for.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(crate) enum Syscall {
+    /// For a module that comes as bytes.
+    InitModule = bindings::__NR_init_module,
+    /// For a module that comes as a file.
+    FinitModule = bindings::__NR_finit_module,
+}
+
+/// Whether the current task's seccomp filters, if it has any, allow `call` whatever its arguments.
+pub(crate) fn seccomp_allows(call: Syscall) -> bool {
     #[cfg(CONFIG_SECCOMP)]
     {
         // SAFETY: The current task is valid.
@@ -95,7 +123,7 @@ pub(crate) fn seccomp_allows_init_module() -> bool {
             // SAFETY: A task's filters live until it releases them as it exits, which leaves null,
             // and their caches are constant.
             let allowed = (!filter.is_null()).then(|| unsafe { &(*filter).cache.allow_native });
-            let call = bindings::__NR_init_module;
+            let call = call as u32;
             let word = allowed.and_then(|words| words.get((call / usize::BITS) as usize));
             return word.is_some_and(|word| (word >> (call % usize::BITS)) & 1 != 0);
         }

@@ -8,11 +8,15 @@
 #include <linux/crc32.h>
 #include <linux/error-injection.h>
 #include <linux/execmem.h>
+#include <linux/fdtable.h>
+#include <linux/fs_struct.h>
 #include <linux/ftrace.h>
 #include <linux/kmemleak.h>
 #include <linux/kprobes.h>
+#include <linux/memcontrol.h>
 #include <linux/module.h>
 #include <linux/module_symbol.h>
+#include <linux/nsproxy.h>
 #include <linux/rsloader.h>
 #include <linux/seccomp.h>
 #include <linux/static_call.h>
@@ -46,8 +50,8 @@ const unsigned int RSLOADER_LOAD_COMMAND = RSLOADER_IOC_LOAD;
 const unsigned int RSLOADER_SWEEP_COMMAND = RSLOADER_IOC_SWEEP;
 const unsigned int RSLOADER_KEEP_COMMAND = RSLOADER_IOC_KEEP;
 const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
-/* Fail, and leave the OOM killer alone, when a file asks for too much. */
-const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
+/* Charge the caller's cgroup. Fail, and leave the OOM killer alone, when a file asks for too much. */
+const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
 #else
 /* A trampoline for each unexported function. See services/mod.rs. */
 #include "generated_services.h"
@@ -83,6 +87,63 @@ bool rsloader_should_stop(void)
 bool rsloader_in_execve(void)
 {
 	return current->in_execve;
+}
+
+/* A thread of io_uring's ends with 0 whatever has become of its process, as does one that execve ends. */
+int rsloader_exit_code(void)
+{
+	if (current->signal->flags & SIGNAL_GROUP_EXIT)
+		return current->signal->group_exit_code;
+	return current->flags & PF_SIGNALED ? SIGKILL : current->exit_code;
+}
+
+bool rsloader_shares_files(void)
+{
+	return current->files && atomic_read(&current->files->count) > 1;
+}
+
+bool rsloader_ratelimit(void)
+{
+	static DEFINE_RATELIMIT_STATE(state, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST);
+
+	return ___ratelimit(&state, KBUILD_MODNAME);
+}
+
+/* Wakes a new kernel thread, and waits until it has exited, for whatever reason. */
+void rsloader_run_kthread(struct task_struct *thread)
+{
+	struct completion *exited = thread->vfork_done;
+
+	wake_up_process(thread);
+	wait_for_completion_state(exited, TASK_IDLE);
+}
+
+/* Those of @task, or those of the first process if it has none of its own. */
+void rsloader_get_fs_paths(struct task_struct *task, struct path *root, struct path *pwd)
+{
+	struct fs_struct *fs = task->fs && task->fs != init_task.fs ? task->fs : first_fs();
+
+	get_fs_root(fs, root);
+	get_fs_pwd(fs, pwd);
+}
+
+void rsloader_get_nsproxy(struct nsproxy *namespaces)
+{
+	get_nsproxy(namespaces);
+}
+
+void rsloader_adopt_cred(const struct cred *cred)
+{
+	put_cred(override_creds(get_cred(cred)));
+}
+
+/* Opens @path from the root of the first process: a kernel thread may have none of its own. */
+struct file *rsloader_open_path(const char *path)
+{
+	struct path root __free(path_put) = {};
+
+	get_fs_root(first_fs(), &root);
+	return file_open_root(&root, path, O_RDONLY | O_LARGEFILE | O_NONBLOCK | O_NOCTTY, 0);
 }
 
 bool rsloader_may_read(const struct file *file)
@@ -193,23 +254,34 @@ void rsloader_schedule_work(struct work_struct *work)
 	schedule_work(work);
 }
 
-/* One work may wait for another, to any depth, so each is a class of its own to lockdep. */
+/* A work whose allocations are charged to the cgroup of the task that starts it. */
 struct rsloader_work {
 	struct work_struct work;
-	struct lock_class_key key;
+	struct mem_cgroup *memcg;
+	void (*function)(struct rsloader_work *own);
 };
 
-void rsloader_start_work(struct rsloader_work *own, work_func_t function)
+static void perform(struct work_struct *work)
 {
-	lockdep_register_key(&own->key);
-	__INIT_WORK_KEY(&own->work, function, 0, &own->key);
+	struct rsloader_work *own = container_of(work, struct rsloader_work, work);
+	struct mem_cgroup *former = set_active_memcg(own->memcg);
+
+	own->function(own);
+	set_active_memcg(former);
+}
+
+void rsloader_start_work(struct rsloader_work *own, void (*function)(struct rsloader_work *))
+{
+	own->memcg = get_mem_cgroup_from_mm(current->mm);
+	own->function = function;
+	INIT_WORK(&own->work, perform);
 	queue_work(system_dfl_wq, &own->work);
 }
 
 void rsloader_finish_work(struct rsloader_work *own)
 {
 	flush_work(&own->work);
-	lockdep_unregister_key(&own->key);
+	mem_cgroup_put(own->memcg);
 }
 
 void rsloader_wake_up_all(struct wait_queue_head *queue)
@@ -218,12 +290,19 @@ void rsloader_wake_up_all(struct wait_queue_head *queue)
 }
 
 /* @is_over may take a mutex: an extra round of the loop does no harm. */
-long rsloader_wait(struct wait_queue_head *queue, bool (*is_over)(void *), void *data, long timeout)
+long rsloader_wait(struct wait_queue_head *queue, bool (*is_over)(void *), void *data,
+		   bool interruptible, long timeout)
 {
-	return wait_event_interruptible_timeout(*queue, ({
+	unsigned int state = interruptible ? TASK_INTERRUPTIBLE : TASK_KILLABLE;
+
+	/* A wait without end must not keep the machine from suspending. */
+	if (!interruptible && timeout == MAX_SCHEDULE_TIMEOUT)
+		state |= TASK_FREEZABLE;
+
+	return ___wait_event(*queue, ___wait_cond_timeout(({
 		sched_annotate_sleep();
 		is_over(data);
-	}), timeout);
+	})), state, 0, timeout, __ret = schedule_timeout(__ret));
 }
 
 int rsloader_notifier_errno(int verdict)

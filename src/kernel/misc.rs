@@ -4,6 +4,7 @@
 
 use super::bindings;
 use super::caller::{Closing, FileTable};
+use super::oops::recovering;
 use kernel::error::{from_result, to_result};
 use kernel::fs::File;
 use kernel::iov::{IovIterDest, IovIterSource};
@@ -37,6 +38,9 @@ pub(crate) trait OpenFile: Send + Sync + Sized + 'static {
 
     /// `ioctl`.
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result;
+
+    /// The current task has died in `flush` or `ioctl`, and is exiting.
+    fn crashed(&self);
 
     /// The end of the last use of the file, which is dropped next.
     fn release(&self);
@@ -178,11 +182,9 @@ impl<F: OpenFile> Registration<F> {
     unsafe extern "C" fn flush(file: *mut bindings::file, table: bindings::fl_owner_t) -> c_int {
         // SAFETY: The VFS keeps the file open for this call.
         let state = unsafe { Self::state(file) };
-        from_result(|| {
-            state
-                .flush(FileTable(table.addr()), Closing::current())
-                .map(|()| 0)
-        })
+        let flush = || state.flush(FileTable(table.addr()), Closing::current());
+        // SAFETY: The file is ours. Whoever closes a descriptor drops its reference after this.
+        from_result(|| unsafe { recovering(file, true, Self::crashed, flush) }.map(|()| 0))
     }
 
     /// # Safety
@@ -195,11 +197,22 @@ impl<F: OpenFile> Registration<F> {
     ) -> c_long {
         // SAFETY: The VFS keeps the file open for this call.
         let state = unsafe { Self::state(file) };
-        from_result(|| {
-            state
-                .ioctl(command, UserPtr::from_addr(argument))
-                .map(|()| 0)
-        })
+        let ioctl = || state.ioctl(command, UserPtr::from_addr(argument));
+        // SAFETY: The file is ours. `fdget` takes a reference if the table of descriptors is shared,
+        // and one that is shared now was so then, since only this task can have shared it.
+        let result = unsafe {
+            let is_counted = bindings::rsloader_shares_files();
+            recovering(file, is_counted, Self::crashed, ioctl)
+        };
+        from_result(|| result.map(|()| 0))
+    }
+
+    /// # Safety
+    ///
+    /// `file` must be one that [`Self::open`] has opened, and still be open.
+    unsafe fn crashed(file: *mut bindings::file) {
+        // SAFETY: The caller keeps the file open.
+        unsafe { Self::state(file) }.crashed();
     }
 
     /// # Safety

@@ -30,6 +30,23 @@ pub(crate) enum State {
     Going,
 }
 
+/// What ends a wait for another load.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// A fatal signal. This is for a call that cannot be restarted, as `close` cannot.
+    #[default]
+    Killable,
+    /// Any signal.
+    Interruptible,
+    /// A fatal signal, or [`Self::SECONDS`].
+    Limited,
+}
+
+impl Wait {
+    /// How long the stock loader waits for a provider's init.
+    pub(crate) const SECONDS: u32 = 30;
+}
+
 /// A module in the list.
 ///
 /// # Invariants
@@ -54,6 +71,17 @@ impl<'l> Entry<'l> {
             bindings::module_state_MODULE_STATE_GOING => State::Going,
             _ => State::Unformed,
         }
+    }
+
+    /// Whether a task died in its init, or in a setter before that. Then it stays as it is for good.
+    pub(crate) fn has_crashed(self) -> bool {
+        // SAFETY: The locked list keeps the module valid.
+        unsafe { has_taint(self.as_ptr(), bindings::TAINT_DIE) }
+    }
+
+    /// Whether its load is over, for better or worse.
+    pub(crate) fn is_settled(self) -> bool {
+        matches!(self.state(), State::Live | State::Going) || self.has_crashed()
     }
 
     /// Its GNU build id, if it is live and has one.
@@ -231,10 +259,10 @@ impl Kernel {
     }
 
     /// Sleeps until `is_over`, which is asked whenever a load or unload ends. It fails with
-    /// `ERESTARTSYS` for a signal, and with `ETIMEDOUT` after so many `seconds`.
+    /// `ERESTARTSYS` for a signal, and with `ETIMEDOUT` if the `wait` is limited.
     pub(crate) fn wait_for_modules(
         &self,
-        seconds: Option<u32>,
+        wait: Wait,
         is_over: impl Fn(&ModuleList<'_>) -> bool,
     ) -> Result {
         /// # Safety
@@ -247,12 +275,20 @@ impl Kernel {
 
         let mut condition: &dyn Fn() -> bool = &|| is_over(&self.modules());
         let condition = ptr::from_mut(&mut condition).cast();
-        let timeout = seconds.map_or(kernel::task::MAX_SCHEDULE_TIMEOUT, |seconds| {
-            kernel::time::msecs_to_jiffies(seconds.saturating_mul(1000)) as c_long
-        });
+        let timeout = match wait {
+            Wait::Limited => kernel::time::msecs_to_jiffies(Wait::SECONDS * 1000) as c_long,
+            _ => kernel::task::MAX_SCHEDULE_TIMEOUT,
+        };
+        let interruptible = wait == Wait::Interruptible;
         // SAFETY: The queue is static, and `condition` outlives the call, which gives it to `ask`.
         match unsafe {
-            bindings::rsloader_wait(services::module_wq(), Some(ask), condition, timeout)
+            bindings::rsloader_wait(
+                services::module_wq(),
+                Some(ask),
+                condition,
+                interruptible,
+                timeout,
+            )
         } {
             1.. => Ok(()),
             0 => Err(ETIMEDOUT),

@@ -12,6 +12,8 @@ use kernel::types::Opaque;
 /// What has happened to a module.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Change {
+    /// It is formed, and its code is about to run.
+    Coming,
     /// Its init has succeeded.
     Loaded,
     /// Its load has failed, in its parameters or its init.
@@ -80,6 +82,7 @@ impl<O: Observer> Notifier<O> {
             )
         };
         let change = match state as bindings::module_state {
+            bindings::module_state_MODULE_STATE_COMING => Some(Change::Coming),
             bindings::module_state_MODULE_STATE_LIVE => Some(Change::Loaded),
             bindings::module_state_MODULE_STATE_GOING if was_live => Some(Change::Unloaded),
             bindings::module_state_MODULE_STATE_GOING => Some(Change::Failed),

@@ -4,7 +4,7 @@
 
 use super::bindings;
 use crate::base::buffer::Buffer;
-use crate::base::fault::{Fault, Result};
+use crate::base::fault::Result;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicUsize, Ordering};
@@ -19,18 +19,16 @@ struct Job<'a> {
 /// # Safety
 ///
 /// `work` must be that of a live [`Job`].
-unsafe extern "C" fn perform(work: *mut bindings::work_struct) {
+unsafe extern "C" fn perform(work: *mut bindings::rsloader_work) {
     // SAFETY: By this function's contract.
     (unsafe { (*work.cast::<Job<'_>>()).task })();
 }
 
-/// Calls `each` once for each of the `items`, on so many `workers` and, if `joins_in`, here too.
-fn share<T: Send>(
-    items: &mut [T],
-    workers: usize,
-    joins_in: bool,
-    each: impl Fn(&mut T) + Sync,
-) -> Result {
+/// Calls `each` once for each of the `items`, on as many CPUs as there is use for.
+pub(crate) fn on_all_cpus<T: Send>(items: &mut [T], each: impl Fn(&mut T) + Sync) -> Result {
+    // SAFETY: It only reads a counter.
+    let cpus = unsafe { bindings::rsloader_online_cpus() } as usize;
+    let workers = cpus.min(items.len()).saturating_sub(1);
     let (first, count) = (items.as_mut_ptr().expose_provenance(), items.len());
     let next = AtomicUsize::new(0);
     let task = || loop {
@@ -53,29 +51,10 @@ fn share<T: Send>(
         // SAFETY: The job stays where it is until it is finished below, and nothing unwinds.
         unsafe { bindings::rsloader_start_work(work, Some(perform)) };
     }
-    if joins_in {
-        task();
-    }
+    task();
     for work in works {
         // SAFETY: It was started above.
         unsafe { bindings::rsloader_finish_work(work) };
     }
     Ok(())
-}
-
-/// Calls `each` once for each of the `items`, on as many CPUs as there is use for.
-pub(crate) fn on_all_cpus<T: Send>(items: &mut [T], each: impl Fn(&mut T) + Sync) -> Result {
-    // SAFETY: It only reads a counter.
-    let cpus = unsafe { bindings::rsloader_online_cpus() } as usize;
-    share(items, cpus.min(items.len()).saturating_sub(1), true, each)
-}
-
-/// Calls `function` on a worker.
-pub(crate) fn elsewhere<R: Send>(function: impl FnOnce() -> R + Send) -> Result<R> {
-    let mut call = [(Some(function), None)];
-    share(&mut call, 1, false, |(function, result)| {
-        *result = function.take().map(|function| function());
-    })?;
-    let [(_, result)] = call;
-    result.ok_or_else(Fault::out_of_memory)
 }

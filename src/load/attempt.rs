@@ -2,12 +2,12 @@
 
 //! The record of one load: what was found, how long it took, and telling the logs.
 
-use super::log::Log;
+use super::log::{Level, Log};
 use crate::base::buffer::Buffer;
-use crate::base::fault::{Errno, Report};
+use crate::base::fault::{codes, Errno, Fault, Report};
 use crate::base::text::written;
 use crate::kernel::uapi::{Phase, PhaseTimes};
-use crate::kernel::{audit, error_of, Kernel, MAX_ERRNO};
+use crate::kernel::{audit, caller, errno_of, error_of, Kernel, MAX_ERRNO};
 use crate::link::object::Name;
 use core::fmt::{self, Display};
 use kernel::prelude::*;
@@ -21,8 +21,10 @@ pub(crate) struct Attempt {
     /// A dry run's load map, as lines of the report.
     pub(super) map: Buffer<u8>,
     is_dry_run: bool,
-    /// How many remarks were logged when the module was listed, if it was.
-    announced: Option<usize>,
+    /// Whether the module was listed, and so has an audit record.
+    is_announced: bool,
+    /// How many notes are in the log.
+    logged_notes: usize,
     pub(super) clock: Clock,
 }
 
@@ -51,7 +53,8 @@ impl Attempt {
             report: Report::default(),
             map: Buffer::new(),
             is_dry_run,
-            announced: None,
+            is_announced: false,
+            logged_notes: 0,
             clock: Clock {
                 times: PhaseTimes::default(),
                 phase: (Phase::Read, Instant::now()),
@@ -63,6 +66,11 @@ impl Attempt {
     /// The module's name, once that is known.
     pub(crate) fn name(&self) -> Option<Name> {
         self.name
+    }
+
+    /// Makes it one of the module `name`.
+    pub(crate) fn set_name(&mut self, name: Option<Name>) {
+        self.name = name;
     }
 
     /// Whether nothing is to be loaded.
@@ -96,19 +104,59 @@ impl Attempt {
                 Some((kernel, symbol)),
             );
         }
-        let mut log = Log::new(self.name, false);
-        let count = self.report.notes().inspect(|note| log.note(note)).count();
-        self.announced = Some(count);
+        self.is_announced = true;
+        self.log_notes();
+    }
+
+    /// Logs the notes that are not in the log yet.
+    pub(super) fn log_notes(&mut self) {
+        for note in self.report.notes().skip(self.logged_notes) {
+            Log::new(self.name, Level::Warning).line(format_args!("note: {note}"));
+            self.logged_notes += 1;
+        }
+    }
+
+    /// Whether `fault` only says that a signal came before anything was done. Then the attempt
+    /// ends with an audit record alone, and the system call may be restarted.
+    pub(crate) fn ends_for_restart(&self, fault: &Fault) -> bool {
+        let restarts = is_restart(fault.errno())
+            && !self.is_announced
+            && caller::is_signalled()
+            && !caller::should_stop();
+        if restarts {
+            audit::record(self.operation(), self.name, Some(Errno::EINTR), None);
+        }
+        restarts
     }
 
     /// Ends it with this `result`, writes the audit record and the log, and returns the caller's
     /// error. If the caller `takes_report`, the log has no need of more than the first fault.
     pub(crate) fn conclude(&mut self, result: crate::link::Result, takes_report: bool) -> Result {
         self.enter(self.clock.phase.0);
-        self.report.record(result);
+        self.report
+            .record(result.map_err(|fault| match is_restart(fault.errno()) {
+                true => fault.with_errno(Errno::EINTR),
+                false => fault,
+            }));
         let errno = self.report.errno();
+        if !self.is_unprivileged() || caller::may_log_unprivileged() {
+            self.log_verdict(errno, takes_report);
+        }
+        // Without auditd the record goes to the log too, where it must not split the lines above.
+        if errno.is_some() || !self.is_announced {
+            audit::record(self.operation(), self.name, errno, None);
+        }
+        errno.map_or(Ok(()), |errno| Err(error_of(errno)))
+    }
 
-        let mut log = Log::new(self.name, errno.is_some());
+    /// Whether it was refused for want of the capability, which anyone may bring about at will.
+    pub(crate) fn is_unprivileged(&self) -> bool {
+        let first = self.report.faults().next();
+        first.is_some_and(|fault| *fault.code() == codes::NOT_CAPABLE)
+    }
+
+    fn log_verdict(&mut self, errno: Option<Errno>, takes_report: bool) {
+        let mut log = Log::new(self.name, errno.map_or(Level::Info, |_| Level::Error));
         let run = if self.is_dry_run { "dry run " } else { "" };
         match errno {
             Some(errno) => log.line(format_args!("{run}refused with {}", errno_name(errno))),
@@ -117,17 +165,11 @@ impl Attempt {
         }
         match self.report.faults().next() {
             Some(first) if takes_report => log.line(first),
-            _ => {
-                log.lines(self.report.errors());
-                let notes = self.report.notes().skip(self.announced.unwrap_or(0));
-                notes.for_each(|note| log.note(note));
-            }
+            _ => log.lines(self.report.errors()),
         }
-        // Without auditd the record goes to the log too, where it must not split the lines above.
-        if errno.is_some() || self.announced.is_none() {
-            audit::record(self.operation(), self.name, errno, None);
+        if self.is_announced || errno.is_none() || !takes_report {
+            self.log_notes();
         }
-        errno.map_or(Ok(()), |errno| Err(error_of(errno)))
     }
 
     fn operation(&self) -> &'static CStr {
@@ -147,6 +189,18 @@ impl Display for Attempt {
         self.report.fmt(f)?;
         f.write_str(core::str::from_utf8(&self.map).unwrap_or_default())
     }
+}
+
+/// Whether it is one of the errors by which the kernel restarts a call, and that no program may see.
+fn is_restart(errno: Errno) -> bool {
+    [
+        ERESTARTSYS,
+        ERESTARTNOINTR,
+        ERESTARTNOHAND,
+        ERESTART_RESTARTBLOCK,
+    ]
+    .map(errno_of)
+    .contains(&errno)
 }
 
 /// `ENOENT`, or the number where it has no name.

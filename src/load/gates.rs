@@ -4,6 +4,7 @@
 
 use crate::base::fault::{ensure, fault, Errno, Fault, Result};
 use crate::base::text::written;
+use crate::kernel::caller::Syscall;
 use crate::kernel::policy::Admitted;
 use crate::kernel::{caller, errno_of, Kernel};
 use crate::link::object::{Force, Name};
@@ -21,14 +22,25 @@ pub(crate) fn capability() -> Result {
     Ok(())
 }
 
-/// Whether `init_module(2)` would get as far as looking at the file, for the current task.
-pub(crate) fn caller(kernel: &Kernel) -> Result {
+/// Whether `call` would get as far as looking at the file, for the current task.
+pub(crate) fn caller(kernel: &Kernel, call: Syscall) -> Result {
+    capability()?;
+    // It has the filters and credentials of whoever started it, not those of whoever asks now.
     ensure!(
-        caller::seccomp_allows_init_module(),
-        SECCOMP,
-        "the process has a seccomp filter that does not plainly allow init_module"
+        !caller::is_user_worker(),
+        BAD_REQUEST,
+        "the call comes from a worker of io_uring's, and not from the process itself"
     );
-    exiting_caller(kernel)
+    ensure!(
+        caller::seccomp_allows(call),
+        SECCOMP,
+        "the process has a seccomp filter that does not plainly allow {}",
+        match call {
+            Syscall::InitModule => "init_module",
+            Syscall::FinitModule => "finit_module",
+        }
+    );
+    modules_enabled(kernel)
 }
 
 /// [`caller`] for a task that is exiting. That has dropped its filters, which each write has met.

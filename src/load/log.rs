@@ -4,25 +4,33 @@
 
 use crate::link::object::Name;
 use core::fmt::{self, Display, Write};
-use kernel::{pr_err, pr_info};
+use kernel::{pr_err, pr_info, pr_warn};
 
 /// A line of the kernel log has 1,024 bytes, with its prefix.
 const LOG_LINE: usize = 800;
 
+/// The kernel log's level of a line.
+#[derive(Clone, Copy)]
+pub(crate) enum Level {
+    Error,
+    Warning,
+    Info,
+}
+
 /// Writes text to the kernel log, with the module's name before each line.
 pub(crate) struct Log {
     name: Option<Name>,
-    is_refusal: bool,
+    level: Level,
     line: [u8; LOG_LINE],
     len: usize,
 }
 
 impl Log {
-    /// Its lines are errors if they tell of a refusal.
-    pub(crate) fn new(name: Option<Name>, is_refusal: bool) -> Self {
+    /// A log of the module `name`.
+    pub(crate) fn new(name: Option<Name>, level: Level) -> Self {
         Self {
             name,
-            is_refusal,
+            level,
             line: [0; LOG_LINE],
             len: 0,
         }
@@ -39,10 +47,6 @@ impl Log {
         self.lines(format_args!("{text}\n"));
     }
 
-    pub(super) fn note(&mut self, text: impl Display) {
-        self.line(format_args!("note: {text}"));
-    }
-
     /// Writes the first `len` bytes as a line, and keeps the rest.
     fn emit(&mut self, len: usize) {
         let line = self
@@ -51,9 +55,10 @@ impl Log {
             .and_then(|line| core::str::from_utf8(line).ok());
         let line = line.unwrap_or_default();
         let name = self.name.as_ref().map_or(c"?", Name::as_c_str);
-        match self.is_refusal {
-            true => pr_err!("{name}: {line}\n"),
-            false => pr_info!("{name}: {line}\n"),
+        match self.level {
+            Level::Error => pr_err!("{name}: {line}\n"),
+            Level::Warning => pr_warn!("{name}: {line}\n"),
+            Level::Info => pr_info!("{name}: {line}\n"),
         }
         self.line.copy_within(len..self.len, 0);
         self.len -= len;

@@ -4,6 +4,7 @@
 
 mod attempt;
 pub(crate) mod gates;
+mod init;
 mod log;
 mod map;
 mod mark;
@@ -11,18 +12,19 @@ mod neighbours;
 mod read;
 pub(crate) mod unpack;
 
-pub(crate) use crate::kernel::module::PATIENCE_SECONDS;
 pub(crate) use attempt::Attempt;
-pub(crate) use log::Log;
+pub(crate) use init::{crashed, initialise, Runner};
+pub(crate) use log::{Level, Log};
 pub(crate) use mark::Mark;
 pub(crate) use read::read;
 
-use crate::base::fault::{ensure, fault, Errno, Result};
+use crate::base::fault::{ensure, Result};
 use crate::kernel::caller::should_stop;
 use crate::kernel::module::{Claim, Linked, Loading, Published};
+use crate::kernel::module_list::Wait;
 use crate::kernel::policy::Admitted;
 use crate::kernel::uapi::Phase;
-use crate::kernel::{worker, Kernel};
+use crate::kernel::Kernel;
 use crate::link::imports::check_unique;
 use crate::link::object::Force;
 use crate::link::{Area, Step};
@@ -36,14 +38,17 @@ pub(crate) struct Request<'a> {
     pub(crate) force: Force,
     /// Whether to mark the module for autoclean.
     pub(crate) autoclean: bool,
-    /// How many seconds to wait for another load of its name, if not for ever.
-    pub(crate) patience: Option<u32>,
+    /// What ends the wait for another load of its name.
+    pub(crate) wait: Wait,
+    /// Where its code runs.
+    pub(crate) runner: Runner,
 }
 
 /// A module whose init is all that is left to run.
 pub(crate) struct Prepared<'k> {
     pub(crate) module: Published<'k>,
     pub(crate) mark: Option<Mark>,
+    pub(crate) runner: Runner,
 }
 
 /// Takes `image`, which the security modules have seen, up to where only its init is left to run.
@@ -74,17 +79,17 @@ fn link_and_register<'k>(
         match step {
             Step::Parsed(object) => gates::blacklist(kernel, *attempt.name.insert(object.name))?,
             Step::Matched(_) if is_dry_run => {}
-            Step::Matched(object) => neighbours::wait_for_name(kernel, object, request.patience)?,
+            Step::Matched(object) => neighbours::wait_for_name(kernel, object, request.wait)?,
             Step::LaidOut => attempt.clock.enter(Phase::Resolve),
             Step::Resolved(object, layout) => {
                 attempt.clock.enter(Phase::Link);
                 let percpu_size = layout.sizes[Area::PerCpu];
                 if percpu_size > 0 && !is_dry_run {
                     let claimed = Claim::new(kernel, object.name, percpu_size)?;
-                    claim =
-                        Some(claimed.ok_or_else(|| {
-                            neighbours::name_taken(kernel, object, request.patience)
-                        })?);
+                    claim = Some(
+                        claimed
+                            .ok_or_else(|| neighbours::name_taken(kernel, object, request.wait))?,
+                    );
                 }
             }
         }
@@ -100,12 +105,19 @@ fn link_and_register<'k>(
     checkpoint()?;
     let (object, imports) = (&linked.info().object, &linked.info().imports);
     let Some(loading) = Loading::new(&linked, claim.take(), &mut attempt.report)? else {
-        return Err(neighbours::name_taken(kernel, object, request.patience));
+        return Err(neighbours::name_taken(kernel, object, request.wait));
     };
     attempt.announce(kernel, imports.unexported(object));
-    let module = loading.register(request.params, &mut attempt.report)?;
+    // The setters of its parameters are the module's code too.
+    let (runner, report) = (request.runner, &mut attempt.report);
+    let register = || loading.register(request.params, report);
+    let module = runner.run(kernel, Some(object.name), register)?;
     let mark = Mark::of(kernel, object, imports, request)?;
-    Ok(Some(Prepared { module, mark }))
+    Ok(Some(Prepared {
+        module,
+        mark,
+        runner,
+    }))
 }
 
 /// Checks the exports as if the module took the place of any other of its name, and draws the map.
@@ -134,46 +146,4 @@ pub(crate) fn checkpoint() -> Result {
         "the loading process was killed"
     );
     Ok(())
-}
-
-/// Where a module's init runs.
-#[derive(Clone, Copy)]
-pub(crate) enum Runner {
-    /// In the caller's task, as with `init_module(2)`.
-    Caller,
-    /// On a worker, as for a caller that is exiting and has no memory or files for init to use.
-    Worker,
-}
-
-/// Has `runner` call `start`, which runs the init of a prepared module, and judges its status.
-pub(crate) fn initialise(
-    runner: Runner,
-    attempt: &mut Attempt,
-    start: impl FnOnce() -> Result<i32> + Send,
-) -> Result {
-    attempt.enter(Phase::Init);
-    let status = match runner {
-        Runner::Caller => start(),
-        Runner::Worker => worker::elsewhere(start)?,
-    }?;
-    if status > 0 {
-        attempt.report.note(format_args!(
-            "init returned {status}, where 0 or an error is usual"
-        ));
-    }
-    if status >= 0 {
-        return Ok(());
-    }
-    let errno = Errno(status.saturating_neg());
-    let name = attempt::errno_name(errno);
-    let fault = fault!(
-        INIT_FAILED,
-        "the module was linked, and its init returned {status} ({name})"
-    );
-    Err(match errno {
-        // To a caller that would mean that the module is loaded.
-        Errno::EEXIST => fault.with_errno(Errno::EBUSY),
-        Errno(..=crate::kernel::MAX_ERRNO) => fault.with_errno(errno),
-        _ => fault,
-    })
 }

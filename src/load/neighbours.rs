@@ -5,37 +5,38 @@
 use crate::base::fault::{fault, Fault, Result};
 use crate::base::text::written;
 use crate::kernel::module::interrupted;
-use crate::kernel::module_list::{Entry, ModuleList, State};
+use crate::kernel::module_list::{Entry, ModuleList, State, Wait};
 use crate::kernel::Kernel;
 use crate::link::Object;
 use core::fmt::Display;
 use kernel::prelude::ETIMEDOUT;
 
 /// Succeeds if no module has the name of `object`. If one is loading, its fate decides the fault.
-pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>, patience: Option<u32>) -> Result {
+pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>, wait: Wait) -> Result {
     let name = object.name.as_bytes();
     if kernel.modules().named(name).is_none() {
         return Ok(());
     }
-    let is_settled = |list: &ModuleList<'_>| {
-        list.named(name)
-            .is_none_or(|other| matches!(other.state(), State::Live | State::Going))
-    };
+    let is_settled = |list: &ModuleList<'_>| list.named(name).is_none_or(Entry::is_settled);
     kernel
-        .wait_for_modules(patience, is_settled)
+        .wait_for_modules(wait, is_settled)
         .map_err(|error| match error {
             ETIMEDOUT => fault!(NAME_BUSY, "another load of this name is still in its init"),
             _ => interrupted(error),
         })?;
     match kernel.modules().named(name) {
         Some(other) if other.state() == State::Live => Err(already_loaded(object, other)),
+        Some(other) if other.has_crashed() => Err(fault!(
+            CRASHED,
+            "an earlier load of this name crashed, and its module is still there"
+        )),
         _ => Err(name_busy()),
     }
 }
 
 /// The fault of a load that has found its name taken, after all.
-pub(super) fn name_taken(kernel: &Kernel, object: &Object<'_>, patience: Option<u32>) -> Fault {
-    wait_for_name(kernel, object, patience)
+pub(super) fn name_taken(kernel: &Kernel, object: &Object<'_>, wait: Wait) -> Fault {
+    wait_for_name(kernel, object, wait)
         .err()
         .unwrap_or_else(name_busy)
 }

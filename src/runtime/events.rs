@@ -5,7 +5,6 @@
 use crate::base::text::Escaped;
 use crate::kernel::notifier::Change;
 use crate::link::object::Name;
-use crate::link::Fault;
 use crate::load::Attempt;
 use core::fmt::{self, Write};
 use kernel::fs::File;
@@ -56,8 +55,6 @@ impl Reader {
 struct Table {
     readers: KVec<Reader>,
     readers_ever: u64,
-    /// The tasks that are in a load of ours, each with the process that asked for it.
-    loading: KVec<(Pid, Pid)>,
 }
 
 /// Those who watch. Nothing is locked inside its lock.
@@ -69,25 +66,6 @@ pub(crate) struct Events {
     news: PollCondVar,
 }
 
-/// While it lasts, what the module notifiers hear in its task is of a load of ours.
-pub(super) struct OwnLoad<'e> {
-    events: &'e Events,
-    task: Pid,
-    process: Pid,
-}
-
-impl Drop for OwnLoad<'_> {
-    fn drop(&mut self) {
-        let loading = &mut self.events.table.lock().loading;
-        if let Some(latest) = loading.iter().rposition(|&(task, _)| task == self.task) {
-            let _ = loading.remove(latest);
-        }
-        if loading.is_empty() {
-            *loading = KVec::new();
-        }
-    }
-}
-
 impl Events {
     pub(super) fn new() -> impl PinInit<Self> {
         pin_init!(Self {
@@ -96,54 +74,34 @@ impl Events {
         })
     }
 
-    /// The current task begins a load of ours, or takes on a part of one that `began` elsewhere.
-    pub(super) fn own_load(&self, began: Option<&OwnLoad<'_>>) -> crate::link::Result<OwnLoad<'_>> {
-        let (task, process) = crate::kernel::caller::ids();
-        let process = began.map_or(process, |load| load.process);
-        let pushed = self.table.lock().loading.push((task, process), GFP_KERNEL);
-        pushed.map_err(|_| Fault::out_of_memory())?;
-        Ok(OwnLoad {
-            events: self,
-            task,
-            process,
-        })
-    }
-
-    pub(super) fn changed(&self, name: &[u8], change: Change) {
-        let (task, process) = crate::kernel::caller::ids();
-        let mut table = self.table.lock();
-        let own = table.loading.iter().rfind(|&&(own, _)| own == task);
+    /// `own` is the process that asked for the load, if that is one of ours.
+    pub(super) fn changed(&self, name: &[u8], change: Change, own: Option<Pid>) {
+        let (_, process) = crate::kernel::caller::ids();
         let (kind, loader, pid) = match (change, own) {
             (Change::Unloaded, _) => ("unloaded", "", process),
-            (Change::Loaded, Some(&(_, process))) => ("loaded", "loader rsloader\n", process),
+            (Change::Loaded, Some(process)) => ("loaded", "loader rsloader\n", process),
             (Change::Loaded, None) => ("loaded", "loader stock\n", process),
-            // Its verdict follows.
-            (Change::Failed, Some(_)) => return,
+            // The verdict follows.
+            (Change::Coming, _) | (Change::Failed, Some(_)) => return,
             (Change::Failed, None) => ("refused", "loader stock\n", process),
         };
         let name = Escaped(name);
-        self.tell(
-            &mut table,
-            format_args!("{kind}\n{loader}pid {pid}\nmodule {name}\n"),
-        );
+        self.tell(format_args!("{kind}\n{loader}pid {pid}\nmodule {name}\n"));
     }
 
     pub(super) fn refused(&self, error: Error, attempt: &Attempt) {
         let ((_, pid), errno) = (crate::kernel::caller::ids(), -error.to_errno());
-        self.tell(
-            &mut self.table.lock(),
-            format_args!("refused\nloader rsloader\npid {pid}\nerrno {errno}\n{attempt}"),
-        );
+        self.tell(format_args!(
+            "refused\nloader rsloader\npid {pid}\nerrno {errno}\n{attempt}"
+        ));
     }
 
     pub(super) fn ended(&self, name: Name, status: c_int) {
-        self.tell(
-            &mut self.table.lock(),
-            format_args!("ended\nstatus {status}\nmodule {name}\n"),
-        );
+        self.tell(format_args!("ended\nstatus {status}\nmodule {name}\n"));
     }
 
-    fn tell(&self, table: &mut Table, event: fmt::Arguments<'_>) {
+    fn tell(&self, event: fmt::Arguments<'_>) {
+        let mut table = self.table.lock();
         for reader in table.readers.iter_mut() {
             let has_room = reader.lost == 0 && reader.waiting.len() < BACKLOG;
             reader.lost += usize::from(!(has_room && reader.append(event)));

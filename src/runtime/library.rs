@@ -7,16 +7,17 @@ use crate::base::fault::{codes, ensure, fault, Fault, Result};
 use crate::base::text::{Escaped, SymbolName};
 use crate::kernel::file::ModuleFile;
 use crate::kernel::module::Tenant;
-use crate::kernel::module_list::{Entry, ModuleList, State};
+use crate::kernel::module_list::{Entry, ModuleList, Wait};
 use crate::kernel::{caller, Kernel};
 use crate::link::object::Name;
-use crate::load::{self, gates, Attempt, Log, Request, Runner, PATIENCE_SECONDS};
+use crate::load::{self, gates, Attempt, Level, Log, Request, Runner};
 use kernel::prelude::CStr;
 use kernel::sync::Arc;
 
 /// The value of `result`. If it has none, the log says why the tenant's `call` fails.
 pub(super) fn explained<T>(tenant: &Tenant, call: &str, result: Result<T>) -> Option<T> {
-    let log = |fault| Log::new(Some(tenant.name()), false).line(format_args!("{call}: {fault}"));
+    let log =
+        |fault| Log::new(Some(tenant.name()), Level::Info).line(format_args!("{call}: {fault}"));
     result.map_err(log).ok()
 }
 
@@ -36,11 +37,9 @@ pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Re
         may_load()?;
         kernel.request_module(name);
     }
-    let is_settled = |list: &ModuleList<'_>| {
-        find(list, name).is_none_or(|entry| matches!(entry.state(), State::Live | State::Going))
-    };
+    let is_settled = |list: &ModuleList<'_>| find(list, name).is_none_or(Entry::is_settled);
     // The list shows what came of it.
-    let _ = kernel.wait_for_modules(Some(PATIENCE_SECONDS), is_settled);
+    let _ = kernel.wait_for_modules(Wait::Limited, is_settled);
 
     let list = kernel.modules();
     let entry = find(&list, name).ok_or_else(|| {
@@ -80,13 +79,14 @@ fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
     let request = Request {
         autoclean: true,
         // The other load may be waiting for the caller.
-        patience: Some(PATIENCE_SECONDS),
+        wait: Wait::Limited,
+        // So that modules that open each other do not share one stack.
+        runner: Runner::Kthread,
         ..Request::default()
     };
     let mut attempt = Attempt::new(false).map_err(|_| Fault::out_of_memory())?;
-    // On a worker, so that modules that open each other do not share one stack.
-    let result = runtime.load(Runner::Worker, &mut attempt, |attempt| {
-        gates::caller(kernel)?;
+    let result = runtime.load(&mut attempt, |attempt| {
+        gates::caller(kernel, caller::Syscall::FinitModule)?;
         let image = load::read(kernel, &ModuleFile::at(path)?, attempt)?;
         load::prepare(kernel, &image, request, attempt)
     });
@@ -111,7 +111,7 @@ pub(super) fn symbol(kernel: &Kernel, tenant: &Tenant, handle: usize, name: &[u8
     tenant.take(name, &export, &list)?;
     if tenant.is_proprietary() && !was_proprietary {
         let module = Escaped(module.name());
-        Log::new(Some(tenant.name()), false).line(format_args!(
+        Log::new(Some(tenant.name()), Level::Warning).line(format_args!(
             "note: the module takes a symbol from {module}, and inherits its proprietary taint"
         ));
     }

@@ -6,17 +6,20 @@
 pub(crate) mod autoclean;
 pub(crate) mod events;
 mod library;
+mod loads;
 
 use crate::kernel::module::{Host, Tenant};
 use crate::kernel::notifier::{Change, Observer};
 use crate::kernel::Kernel;
 use crate::link::object::Name;
 use crate::link::{Fault, Result};
-use crate::load::{self, Attempt, Prepared, Runner};
+use crate::load::{self, Attempt, Prepared};
 use autoclean::Marks;
 use events::Events;
 use kernel::prelude::{c_int, pin_data, try_pin_init, CStr, Error, InPlaceInit, GFP_KERNEL};
 use kernel::sync::Arc;
+use kernel::types::ScopeGuard;
+use loads::Loads;
 
 /// The one instance of rsloader.
 #[pin_data]
@@ -26,6 +29,8 @@ pub(crate) struct Runtime {
     pub(crate) events: Events,
     #[pin]
     pub(crate) marks: Marks,
+    #[pin]
+    loads: Loads,
 }
 
 impl Runtime {
@@ -35,6 +40,7 @@ impl Runtime {
             kernel: Kernel::new()?,
             events <- Events::new(),
             marks <- Marks::new(),
+            loads <- Loads::new(),
         });
         Arc::pin_init(runtime, GFP_KERNEL)
     }
@@ -42,21 +48,30 @@ impl Runtime {
     /// Loads the module that `prepare` yields, if it yields one.
     pub(crate) fn load<'r>(
         self: &'r Arc<Self>,
-        runner: Runner,
         attempt: &mut Attempt,
         prepare: impl FnOnce(&mut Attempt) -> Result<Option<Prepared<'r>>>,
     ) -> Result {
-        let own = self.events.own_load(None)?;
-        let Some(Prepared { module, mark }) = prepare(attempt)? else {
+        self.loads.begin()?;
+        let _end = ScopeGuard::new(|| _ = self.loads.end());
+        let Some(Prepared {
+            module,
+            mark,
+            runner,
+        }) = prepare(attempt)?
+        else {
             return Ok(());
         };
         if let Some(mark) = mark {
             self.marks.add(module.id(), mark)?;
         }
-        load::initialise(runner, attempt, || {
-            let _own = self.events.own_load(Some(&own))?;
-            module.start(self.clone())
-        })
+        load::initialise(&self.kernel, runner, attempt, || module.start(self))
+    }
+
+    /// Concludes the loads that the current task has died in.
+    pub(crate) fn recover(&self) {
+        while let Some(load) = self.loads.end() {
+            self.refuse_module(load.module, load::crashed(&self.kernel, load.module));
+        }
     }
 
     /// [`Attempt::conclude`], which those who watch hear of too.
@@ -67,7 +82,7 @@ impl Runtime {
         takes_report: bool,
     ) -> kernel::error::Result {
         let verdict = attempt.conclude(result, takes_report);
-        if let (Err(error), false) = (verdict, attempt.is_dry_run()) {
+        if let (Err(error), false) = (verdict, attempt.is_dry_run() || attempt.is_unprivileged()) {
             self.events.refused(error, attempt);
         }
         verdict
@@ -75,10 +90,15 @@ impl Runtime {
 
     /// Reports a refusal that comes before any object is looked at, and returns its error.
     pub(crate) fn refuse(&self, fault: Fault) -> Error {
+        self.refuse_module(None, fault)
+    }
+
+    fn refuse_module(&self, name: Option<Name>, fault: Fault) -> Error {
         let error = crate::kernel::error_of(fault.errno());
-        let attempt = Attempt::new(false);
-        let verdict =
-            attempt.and_then(|mut attempt| self.conclude(&mut attempt, Err(fault), false));
+        let verdict = Attempt::new(false).and_then(|mut attempt| {
+            attempt.set_name(name);
+            self.conclude(&mut attempt, Err(fault), false)
+        });
         verdict.err().unwrap_or(error)
     }
 }
@@ -86,7 +106,9 @@ impl Runtime {
 impl Observer for Runtime {
     fn observe(&self, id: usize, name: &[u8], change: Change) {
         self.marks.changed(&self.kernel, id, name, change);
-        self.events.changed(name, change);
+        let coming = (change == Change::Coming).then(|| Name::new(name, usize::MAX).ok());
+        let own = self.loads.current(coming.flatten());
+        self.events.changed(name, change, own);
     }
 }
 
@@ -101,7 +123,8 @@ impl Host for Runtime {
     }
 
     fn ended(&self, name: Name, status: c_int) {
-        load::Log::new(Some(name), false).line(format_args!("ended with status {status}"));
+        load::Log::new(Some(name), load::Level::Info)
+            .line(format_args!("ended with status {status}"));
         self.events.ended(name, status);
     }
 }

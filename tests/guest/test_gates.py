@@ -9,7 +9,7 @@ import struct
 from bench import kernel
 from bench.elf import Elf
 from bench.files import greet_ko, importing, provider_ko
-from bench.kernel import SYS_INIT_MODULE, attribute, libc, modules, parameter, unload
+from bench.kernel import SYS_FINIT_MODULE, SYS_INIT_MODULE, attribute, libc, modules, parameter, unload
 from bench.loaders import (
     ALL,
     OURS,
@@ -126,13 +126,24 @@ def capability_is_needed_by_an_exiting_writer():
 
 
 @test(each={"always": None, "for_one_argument": 1}, needs=["CONFIG_SECCOMP_FILTER"])
-def seccomp_that_denies_init_module_refuses(argument):
+def seccomp_that_denies_init_module_refuses_a_stream(argument):
     def child():
         install_filter(SYS_INIT_MODULE, argument)
-        refused(greet_ko, errno.EPERM, "seccomp", "init_module", stock=False)
-        dry_run(greet_ko).fails(errno.EPERM, "seccomp")
+        by_stream(greet_ko).fails(errno.EPERM, "seccomp", " init_module")
         if argument is None:
             by_init_module(greet_ko).fails(errno.EPERM)
+        by_ioctl(greet_ko).ok()
+
+    in_child(child)
+
+
+@test(each={"always": None, "for_one_argument": 1}, needs=["CONFIG_SECCOMP_FILTER"])
+def seccomp_that_denies_finit_module_refuses_a_descriptor(argument):
+    def child():
+        install_filter(SYS_FINIT_MODULE, argument)
+        by_ioctl(greet_ko).fails(errno.EPERM, "seccomp", "finit_module")
+        dry_run(greet_ko).fails(errno.EPERM, "seccomp", "finit_module")
+        by_stream(greet_ko).ok()
 
     in_child(child)
 

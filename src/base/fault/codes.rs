@@ -179,4 +179,6 @@ codes! {
         "give dlopen the name of an installed module or the path of a file, and dlsym its handle";
     INIT_FAILED = "init-failed", EINVAL,
         "the error is the module's own: see its lines in the kernel log";
+    CRASHED = "crashed", EBUSY,
+        "correct the module and reboot: the kernel can neither finish nor unload it";
 }

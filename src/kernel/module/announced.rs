@@ -126,12 +126,13 @@ impl Drop for Announced<'_> {
         let module = self.as_ptr();
         // SAFETY: By the invariant. The link has checked the parameters, and nothing uses them now.
         unsafe {
-            self.announce(bindings::module_state_MODULE_STATE_GOING);
-            #[cfg(CONFIG_LIVEPATCH)]
-            services::klp_module_going(module);
+            set_state(module, bindings::module_state_MODULE_STATE_GOING);
             if self.has_params {
                 services::module_destroy_params((*module).kp, (*module).num_kp);
             }
+            self.announce(bindings::module_state_MODULE_STATE_GOING);
+            #[cfg(CONFIG_LIVEPATCH)]
+            services::klp_module_going(module);
         }
     }
 }

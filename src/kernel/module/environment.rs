@@ -4,9 +4,9 @@
 
 use super::{Memory, Providers};
 use crate::base::buffer::Buffer;
-use crate::base::fault::{fault, Errno, Fault, Report, Result};
+use crate::base::fault::{ensure, fault, Errno, Fault, Report, Result};
 use crate::base::text::Escaped;
-use crate::kernel::module_list::{own_id, Entry, ModuleList, State};
+use crate::kernel::module_list::{own_id, Entry, ModuleList, State, Wait};
 use crate::kernel::policy::Admitted;
 use crate::kernel::{errno_of, Kernel};
 use crate::link::object::Force;
@@ -14,9 +14,6 @@ use crate::link::policy::signature::Enforcement;
 use crate::link::{self, Image, Imports, Layout, Object, Running, Step, Target};
 use core::cell::Cell;
 use kernel::prelude::{Error, ETIMEDOUT};
-
-/// How long the stock loader waits for a provider's init.
-pub(crate) const PATIENCE_SECONDS: u32 = 30;
 
 /// The only kind of link that can become a module: every address in it came from this kernel.
 pub(crate) type Linked<'k, 'a> = link::Linked<'a, Environment<'k, 'a>>;
@@ -147,6 +144,12 @@ fn hold_all(
 /// The name of a `provider` that is not live, if it is worth waiting for.
 fn name_of_coming(provider: Option<Entry<'_>>) -> Result<Buffer<u8>> {
     let name = provider.map_or(&[][..], Entry::name);
+    ensure!(
+        !provider.is_some_and(Entry::has_crashed),
+        CRASHED,
+        "{}, which the module imports from, crashed while it was being loaded",
+        Escaped(name)
+    );
     if provider.is_some_and(|provider| provider.state() != State::Going) {
         return Buffer::copied(name);
     }
@@ -159,15 +162,18 @@ fn name_of_coming(provider: Option<Entry<'_>>) -> Result<Buffer<u8>> {
 }
 
 fn wait_for_init(kernel: &Kernel, id: usize, name: &[u8]) -> Result {
-    let is_ready =
-        |list: &ModuleList<'_>| list.with_id(id).is_none_or(|p| p.state() != State::Coming);
-    let waited = kernel.wait_for_modules(Some(PATIENCE_SECONDS), is_ready);
+    let is_ready = |list: &ModuleList<'_>| {
+        list.with_id(id)
+            .is_none_or(|p| p.state() != State::Coming || p.has_crashed())
+    };
+    let waited = kernel.wait_for_modules(Wait::Limited, is_ready);
     waited.map_err(|error| match error {
         ETIMEDOUT => fault!(
             PROVIDER_BUSY,
             "the init of {}, which the module imports from, has not returned after \
-             {PATIENCE_SECONDS} seconds",
-            Escaped(name)
+             {} seconds",
+            Escaped(name),
+            Wait::SECONDS
         ),
         _ => interrupted(error),
     })

@@ -62,6 +62,7 @@ impl Drop for Patched<'_> {
         unsafe {
             #[cfg(CONFIG_DYNAMIC_FTRACE)]
             services::ftrace_release_mod(module);
+            series::synchronize_rcu();
             services::module_arch_cleanup(module);
         }
     }

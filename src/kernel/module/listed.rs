@@ -4,6 +4,7 @@
 
 use super::providers::{self, Providers};
 use super::{Claim, Unlisted};
+use crate::kernel::module_list::ModuleList;
 use crate::kernel::{bindings, services, Kernel};
 
 /// # Invariants
@@ -51,6 +52,20 @@ impl<'k> Listed<'k> {
         })
     }
 
+    /// Takes the module out of the list and the tree, where readers under RCU may still be.
+    ///
+    /// # Safety
+    ///
+    /// It may be called only once, and then in place of `drop`.
+    pub(super) unsafe fn unlink(&self, _locked: &ModuleList<'_>) {
+        // SAFETY: The module is in both until this call, and the lock guards both.
+        unsafe {
+            bindings::rsloader_list_del_rcu(&raw mut (*self.as_ptr()).list);
+            #[cfg(CONFIG_MODULES_TREE_LOOKUP)]
+            services::mod_tree_remove(self.as_ptr());
+        }
+    }
+
     pub(super) fn as_ptr(&self) -> *mut bindings::module {
         self.unlisted.as_ptr()
     }
@@ -63,9 +78,7 @@ impl Drop for Listed<'_> {
         // SAFETY: By the invariant, and the list is locked.
         unsafe {
             providers::release(module, &list);
-            bindings::rsloader_list_del_rcu(&raw mut (*module).list);
-            #[cfg(CONFIG_MODULES_TREE_LOOKUP)]
-            services::mod_tree_remove(module);
+            self.unlink(&list);
         }
         drop(list);
         // SAFETY: The queue is static.

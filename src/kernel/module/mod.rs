@@ -40,7 +40,7 @@ mod unlisted;
 mod window;
 
 pub(crate) use claim::Claim;
-pub(crate) use environment::{interrupted, Linked, PATIENCE_SECONDS};
+pub(crate) use environment::{interrupted, Linked};
 pub(crate) use loading::Loading;
 pub(crate) use published::Published;
 pub(crate) use tenant::{Host, Tenant};
@@ -52,8 +52,10 @@ use memory::Memory;
 use providers::Providers;
 use unlisted::Unlisted;
 
-use super::{bindings, errno_of};
+use super::module_list::State;
+use super::{bindings, errno_of, services, Kernel};
 use crate::base::fault::{fault, Result};
+use crate::link::object::Name;
 use kernel::prelude::*;
 
 /// Turns the `status` of one `step` of the kernel's into a fault.
@@ -61,6 +63,23 @@ fn step(what: &str, status: c_int) -> Result {
     kernel::error::to_result(status).map_err(|error| {
         fault!(REGISTRATION_FAILED, "{what} fails with {error:?}").with_errno(errno_of(error))
     })
+}
+
+impl Kernel {
+    /// Gives the module `name`, whose load has crashed, the taint `D`, and ends what waits for it.
+    pub(crate) fn mark_crashed(&self, name: Name) {
+        let list = self.modules();
+        let entry = list.named(name.as_bytes());
+        let Some(entry) = entry.filter(|entry| entry.state() == State::Coming) else {
+            return;
+        };
+        let module = entry.as_ptr();
+        // SAFETY: The locked list keeps the module valid, and the flag is a bit of this word.
+        unsafe { bindings::set_bit(bindings::TAINT_DIE as usize, &raw mut (*module).taints) };
+        tenant::stop_program(entry);
+        // SAFETY: The queue is static.
+        unsafe { bindings::rsloader_wake_up_all(services::module_wq()) };
+    }
 }
 
 /// Sets the state, which others read without a lock.

@@ -4,29 +4,27 @@
 
 use super::section_table::SectionTable;
 use super::tenant::{Lease, Main};
-use super::{set_state, step, Announced, Host};
+use super::{providers, set_state, step, Announced, Host};
 use crate::base::fault::{Fault, Report, Result};
 use crate::kernel::module_list::region;
-use crate::kernel::{bindings, services};
+use crate::kernel::{bindings, series, services};
 use crate::link::object::Name;
 use crate::link::LoadInfo;
+use core::mem::ManuallyDrop;
 use core::ptr;
 use kernel::prelude::{c_int, KBox, GFP_KERNEL};
 use kernel::sync::Arc;
+use kernel::types::ScopeGuard;
 
 /// # Invariants
 ///
 /// The module is in sysfs. It holds nothing of its file's, nor of rsloader's.
 pub(crate) struct Published<'k> {
-    announced: Announced<'k>,
+    /// Its stages unwind as `load_module` does, and from here on the kernel has another order.
+    announced: ManuallyDrop<Announced<'k>>,
     name: Name,
     main: Option<Main>,
-    /// Whether `module_load` was traced and the allocation tags are in use.
-    is_traced: bool,
 }
-
-// SAFETY: No stage holds a lock, or anything else of a task's.
-unsafe impl Send for Published<'_> {}
 
 impl<'k> Published<'k> {
     /// Makes the module's folder in sysfs, and fires the tracepoint.
@@ -44,18 +42,13 @@ impl<'k> Published<'k> {
             "making its folder in /sys/module, which built-in code may have",
             status,
         )?;
-        let mut published = Self {
-            announced,
-            name: linked.object.name,
-            // SAFETY: The link has checked that it is a function.
-            main: unsafe {
-                core::mem::transmute::<u64, Option<Main>>(linked.entry.main.unwrap_or(0))
-            },
-            is_traced: false,
-        };
-
+        // SAFETY: The folder is there, and `klp_info` is null unless the headers were copied.
+        let in_sysfs = ScopeGuard::new(|| unsafe {
+            free_livepatch_elf(module);
+            services::mod_sysfs_teardown(module);
+        });
         #[cfg(CONFIG_LIVEPATCH)]
-        super::livepatch::keep_elf(&published.announced, linked)?;
+        super::livepatch::keep_elf(&announced, linked)?;
         // SAFETY: The link has checked the tags, and the module is formed.
         unsafe {
             #[cfg(CONFIG_CODE_TAGGING)]
@@ -63,15 +56,18 @@ impl<'k> Published<'k> {
                 "registering its allocation tags",
                 services::codetag_load_module(module),
             )?;
-            #[cfg(CONFIG_TRACEPOINTS)]
-            bindings::rsloader_trace(
-                services::__tracepoint_module_load(),
-                Some(fire_load),
-                module,
-            );
+            let tracepoint = services::__tracepoint_module_load();
+            bindings::rsloader_trace(tracepoint, Some(fire_load), module);
         }
-        published.is_traced = true;
-        Ok(published)
+        in_sysfs.dismiss();
+        Ok(Self {
+            announced: ManuallyDrop::new(announced),
+            name: linked.object.name,
+            // SAFETY: The link has checked that it is a function.
+            main: unsafe {
+                core::mem::transmute::<u64, Option<Main>>(linked.entry.main.unwrap_or(0))
+            },
+        })
     }
 
     /// The id that it has in the list of modules.
@@ -82,7 +78,7 @@ impl<'k> Published<'k> {
     /// Runs the module's constructors and init, and returns what init does. Unless that is
     /// negative, the module is live, and the kernel's to unload. If it holds rsloader, it is a
     /// tenant of the `host`.
-    pub(crate) fn start(self, host: Arc<dyn Host>) -> Result<c_int> {
+    pub(crate) fn start(self, host: &Arc<impl Host + 'static>) -> Result<c_int> {
         // This is allocated first because nothing may fail once init has succeeded.
         let leftovers = KBox::new_uninit(GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
         let module = self.announced.as_ptr();
@@ -94,7 +90,7 @@ impl<'k> Published<'k> {
             .holds_rsloader
             .then(|| {
                 // SAFETY: Init is still to run. If it fails, the lease is dropped before `self` is.
-                unsafe { Lease::new(module, self.name, self.main, host) }
+                unsafe { Lease::new(module, self.name, self.main, host.clone()) }
             });
         let lease = lease.transpose()?;
         // SAFETY: The link has checked that these are functions, and the module is ready to run.
@@ -209,34 +205,63 @@ unsafe extern "C" fn fire_free(module: *mut bindings::module) {
     unsafe { services::__traceiter_module_free(ptr::null_mut(), module) };
 }
 
+/// # Safety
+///
+/// `module` must be valid, and livepatch be done with it.
+unsafe fn free_livepatch_elf(module: *mut bindings::module) {
+    #[cfg(CONFIG_LIVEPATCH)]
+    // SAFETY: The pointer is null unless `keep_elf` has made the copy.
+    unsafe {
+        if !(*module).klp_info.is_null() {
+            services::free_module_elf(module);
+        }
+    }
+}
+
+/// The end of `do_init_module` after a failure, and `free_module`.
 impl Drop for Published<'_> {
     fn drop(&mut self) {
-        let module = self.announced.as_ptr();
-        // SAFETY: By the invariant, and the module never became live.
+        let (module, listed) = (
+            self.announced.as_ptr(),
+            &self.announced.formed.patched.listed,
+        );
+        // SAFETY: The module went through every stage and never became live. Each is undone here,
+        // once, since the stages are not dropped; the last owns the memory, which nothing uses then.
         unsafe {
             set_state(module, bindings::module_state_MODULE_STATE_GOING);
-            if self.is_traced {
-                // Let those finish who found the module while its init ran.
-                crate::kernel::series::synchronize_rcu();
-                #[cfg(CONFIG_TRACEPOINTS)]
-                bindings::rsloader_trace(
-                    services::__tracepoint_module_free(),
-                    Some(fire_free),
-                    module,
-                );
-                #[cfg(CONFIG_CODE_TAGGING)]
-                services::codetag_unload_module(module);
-                #[cfg(CONFIG_MODULE_UNLOAD_TAINT_TRACKING)]
-                {
-                    let _list = self.announced.formed.patched.listed.kernel.modules();
-                    services::try_add_tainted_module(module);
-                }
-            }
+            // Let those finish who found the module while its init ran.
+            series::synchronize_rcu();
+            bindings::module_put(module);
+            self.announced
+                .announce(bindings::module_state_MODULE_STATE_GOING);
             #[cfg(CONFIG_LIVEPATCH)]
-            if !(*module).klp_info.is_null() {
-                services::free_module_elf(module);
-            }
+            services::klp_module_going(module);
+            #[cfg(CONFIG_DYNAMIC_FTRACE)]
+            services::ftrace_release_mod(module);
+
+            let tracepoint = services::__tracepoint_module_free();
+            bindings::rsloader_trace(tracepoint, Some(fire_free), module);
+            #[cfg(CONFIG_CODE_TAGGING)]
+            services::codetag_unload_module(module);
             services::mod_sysfs_teardown(module);
+            let list = listed.kernel.modules();
+            set_state(module, bindings::module_state_MODULE_STATE_UNFORMED);
+            drop(list);
+            services::module_arch_cleanup(module);
+            providers::release(module, &listed.kernel.modules());
+            services::module_destroy_params((*module).kp, (*module).num_kp);
+            free_livepatch_elf(module);
+
+            let list = listed.kernel.modules();
+            listed.unlink(&list);
+            #[cfg(CONFIG_GENERIC_BUG)]
+            services::module_bug_cleanup(module);
+            #[cfg(CONFIG_MODULE_UNLOAD_TAINT_TRACKING)]
+            services::try_add_tainted_module(module);
+            drop(list);
+            series::synchronize_rcu();
+            drop(ptr::read(&listed.unlisted));
+            bindings::rsloader_wake_up_all(services::module_wq());
         }
     }
 }

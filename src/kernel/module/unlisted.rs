@@ -19,6 +19,9 @@ use kernel::prelude::c_char;
 /// in `version`, `srcversion` and `imported_namespaces` are null or its own.
 pub(crate) struct Unlisted(*mut bindings::module);
 
+// SAFETY: The module belongs to no task, and no stage holds a lock between calls.
+unsafe impl Send for Unlisted {}
+
 impl Unlisted {
     /// Fills in the `struct module`.
     ///

@@ -27,6 +27,17 @@ services! {
         #[cfg(CONFIG_JUMP_LABEL)]
         fn jump_label_unlock();
 
+        // Tasks.
+        fn task_work_add(
+            task: *mut task_struct,
+            work: *mut callback_head,
+            notify: task_work_notify_mode,
+        ) -> c_int;
+        fn task_work_cancel(task: *mut task_struct, work: *mut callback_head) -> bool;
+        fn switch_task_namespaces(task: *mut task_struct, namespaces: *mut nsproxy);
+        fn set_fs_root(fs: *mut fs_struct, root: *const path);
+        fn set_fs_pwd(fs: *mut fs_struct, pwd: *const path);
+
         // Signatures.
         #[cfg(CONFIG_MODULE_SIG)]
         fn module_sig_check(info: *mut load_info, flags: c_int) -> c_int;

@@ -4,7 +4,7 @@
 
 use super::claims::is_leaving;
 use crate::base::fault::Result;
-use crate::load::PATIENCE_SECONDS;
+use crate::kernel::module_list::Wait;
 use crate::runtime::Runtime;
 use kernel::sync::Arc;
 
@@ -45,7 +45,7 @@ impl Client {
         };
         for name in leaving.iter() {
             // If the wait is cut short, a load of this name says that it is being unloaded.
-            let _ = kernel.wait_for_modules(Some(PATIENCE_SECONDS), |list| !is_leaving(list, name));
+            let _ = kernel.wait_for_modules(Wait::Limited, |list| !is_leaving(list, name));
         }
         Ok(())
     }

@@ -81,6 +81,9 @@ impl Marks {
 
     /// The module with this `id` and `name` has had a `change`.
     pub(super) fn changed(&self, kernel: &Kernel, id: usize, name: &[u8], change: Change) {
+        if change == Change::Coming {
+            return;
+        }
         let mut table = self.table.lock();
         if change == Change::Loaded {
             // Its loader still holds it, so no sweep can have come between.

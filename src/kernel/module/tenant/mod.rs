@@ -10,13 +10,12 @@ mod calls;
 mod opened;
 mod slots;
 
-pub(super) use slots::Lease;
+pub(super) use slots::{stop_program, Lease};
 
-use crate::kernel::{bindings, series};
+use crate::kernel::{bindings, kthread, series};
 use crate::link::object::Name;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
-use kernel::error::from_err_ptr;
 use kernel::faux;
 use kernel::prelude::*;
 use kernel::str::CString;
@@ -103,15 +102,15 @@ impl Tenant {
     /// # Safety
     ///
     /// [`Self::stop`] must be called before the tenant is moved or dropped.
-    unsafe fn make_thread(&self) -> Result {
+    unsafe fn make_thread(&self) -> crate::link::Result {
         /// # Safety
         ///
         /// `tenant` must stay valid until this returns.
         unsafe extern "C" fn run(tenant: *mut c_void) -> c_int {
             // SAFETY: By this function's contract.
             let tenant = unsafe { &*tenant.cast::<Tenant>() };
-            // SAFETY: By the invariant, and the thread is woken only once the module is live.
-            let status = tenant.main.map_or(0, |main| unsafe { main() });
+            // SAFETY: Only a tenant with a `main` has a thread, which is woken once the module is live.
+            let status = unsafe { bindings::rsloader_call_with_init_fs(tenant.main) };
             tenant.report_end(status);
             status
         }
@@ -120,13 +119,8 @@ impl Tenant {
             return Ok(());
         }
         let data = core::ptr::from_ref(self).cast_mut().cast();
-        let (format, name) = (c"%s".as_char_ptr(), self.name.as_c_str().as_char_ptr());
-        // SAFETY: By this function's contract, and the arguments match the format.
-        let task = from_err_ptr(unsafe {
-            bindings::kthread_create_on_node(Some(run), data, bindings::NUMA_NO_NODE, format, name)
-        })?;
-        // SAFETY: A new thread does not end before it is woken, and `Task` is transparent.
-        *self.thread.lock() = Some(unsafe { &*task.cast::<Task>() }.into());
+        // SAFETY: The caller stops the thread before the tenant goes, and `run` only shares that.
+        *self.thread.lock() = Some(unsafe { kthread::create(self.name.as_c_str(), run, data) }?);
         Ok(())
     }
 

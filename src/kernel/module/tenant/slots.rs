@@ -8,12 +8,12 @@
 
 use super::{Host, Main, Tenant};
 use crate::base::fault::{fault, Fault, Result};
-use crate::kernel::module_list::lock_modules;
-use crate::kernel::{bindings, errno_of};
+use crate::kernel::bindings;
+use crate::kernel::module_list::{lock_modules, Entry};
 use crate::link::object::Name;
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering};
-use kernel::prelude::{pr_info, EINTR};
+use kernel::prelude::pr_warn;
 use kernel::sync::aref::ARef;
 use kernel::sync::{Arc, ArcBorrow};
 use kernel::task::Task;
@@ -81,10 +81,24 @@ unsafe fn unload(slot: usize) {
 /// The caller must be code of that module's, and the result be dropped before it is returned to.
 pub(super) unsafe fn tenant_of(module: *mut bindings::module) -> Option<Arc<Tenant>> {
     let _list = lock_modules();
+    // SAFETY: The list is locked, and the caller's own code keeps the module.
+    unsafe { tenant_in_list(module) }
+}
+
+/// # Safety
+///
+/// The list must be locked, and the result be dropped before `module` is freed.
+unsafe fn tenant_in_list(module: *mut bindings::module) -> Option<Arc<Tenant>> {
     let is_its = |slot: &&Slot| !module.is_null() && slot.module.load(Ordering::Relaxed) == module;
     let tenant = SLOTS.iter().find(is_its)?.tenant.load(Ordering::Acquire);
     // SAFETY: By the invariant of the slot, whose count stays while the list is locked.
     (!tenant.is_null()).then(|| unsafe { ArcBorrow::from_raw(tenant) }.into())
+}
+
+/// Ends the thread of a program that has not become live, and so has not woken it.
+pub(in crate::kernel::module) fn stop_program(entry: Entry<'_>) {
+    // SAFETY: An entry shows that the list is locked, which keeps its module too.
+    unsafe { tenant_in_list(entry.as_ptr()) }.and_then(|tenant| tenant.stop());
 }
 
 /// The ownership of a slot. Dropping it ends the tenancy, without the module's exit function.
@@ -134,10 +148,7 @@ impl Lease {
             (*module).exit = Some(hook);
             lease.tenant().make_thread()
         };
-        made.map(|()| lease).map_err(|error| match error {
-            EINTR => fault!(INTERRUPTED, "the loading process was killed"),
-            _ => Fault::out_of_memory().with_errno(errno_of(error)),
-        })
+        made.map(|()| lease)
     }
 
     fn tenant(&self) -> &Tenant {
@@ -152,7 +163,7 @@ impl Lease {
         if !tenant.can_be_unloaded() {
             // The kernel would refuse for want of an exit function, but it sees the hook.
             let name = tenant.name.as_c_str();
-            pr_info!("{name}: note: it has an init and no exit function, so it stays loaded\n");
+            pr_warn!("{name}: note: it has an init and no exit function, so it stays loaded\n");
             // SAFETY: The load still has its own reference.
             unsafe { bindings::__module_get(tenant.module) };
         }
