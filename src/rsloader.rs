@@ -40,8 +40,8 @@ mod runtime;
 #[allow(dead_code, unreachable_pub, reason = "the host crate has it too")]
 mod unpack;
 
-use crate::kernel::misc::Registration;
-use crate::kernel::notifier::Notifier;
+use crate::kernel::sys::miscdevice::Registration;
+use crate::kernel::sys::notifier::Notifier;
 use crate::runtime::Runtime;
 use ::kernel::prelude::*;
 

@@ -130,6 +130,13 @@ impl<T: Clone> Buffer<T> {
     }
 }
 
+impl Buffer<u8> {
+    /// A copy of `text`, and a NUL.
+    pub fn c_string(text: &[u8]) -> Result<Self> {
+        Self::collect(text.iter().copied().chain([0]))
+    }
+}
+
 #[inline]
 fn fitted(did_fit: bool) -> Result {
     did_fit.then_some(()).ok_or_else(Fault::out_of_memory)

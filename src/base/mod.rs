@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod budget;
 pub mod buffer;
 mod demangle;
 pub mod fault;

@@ -4,10 +4,10 @@
 
 use super::user;
 use crate::base::fault::ensure;
-use crate::kernel::caller::Syscall;
-use crate::kernel::file::ModuleFile;
-use crate::kernel::module_list::Wait;
-use crate::kernel::uapi::{self, LoadArguments};
+use crate::kernel::module::Wait;
+use crate::kernel::sys::file::ModuleFile;
+use crate::kernel::sys::task::Syscall;
+use crate::kernel::sys::uapi::{self, LoadArguments};
 use crate::kernel::Kernel;
 use crate::link::object::Force;
 use crate::load::{self, gates, Attempt, Prepared, Request, Runner};

@@ -5,10 +5,10 @@
 use super::user;
 use crate::base::text::{until_nul, written};
 use crate::kernel::error_of;
-use crate::kernel::uapi::{KeepArguments, SweepArguments};
+use crate::kernel::sys::uapi::{KeepArguments, SweepArguments};
 use crate::link::Fault;
 use crate::load::gates;
-use crate::runtime::autoclean::Client;
+use crate::runtime::autoclean::Opener;
 use crate::runtime::Runtime;
 use kernel::prelude::*;
 use kernel::uaccess::UserSlice;
@@ -17,13 +17,13 @@ fn error(fault: Fault) -> Error {
     error_of(fault.errno())
 }
 
-pub(super) fn sweep(runtime: &Runtime, client: &Client, argument: UserPtr) -> Result {
+pub(super) fn sweep(runtime: &Runtime, opener: &Opener, argument: UserPtr) -> Result {
     gates::capability().map_err(error)?;
     let (mut reader, mut writer) =
         UserSlice::new(argument, size_of::<SweepArguments>()).reader_writer();
     let mut arguments: SweepArguments = reader.read()?;
     let busy = user::read_text(arguments.busy, "the names").map_err(error)?;
-    let lines = runtime.marks.sweep(&runtime.kernel, client, &busy);
+    let lines = runtime.marks.sweep(&runtime.kernel, opener, &busy);
     let lines = lines.map_err(error)?;
     user::write_report(
         written(|f| lines.iter().try_for_each(|line| writeln!(f, "{line}"))),

@@ -2,6 +2,8 @@
 
 //! `/dev/rsloader`: who may call, whose upload it is, and when that ends. See docs/device.md.
 
+#![forbid(unsafe_code)]
+
 mod descriptor;
 mod marks;
 mod stream;
@@ -9,12 +11,12 @@ mod user;
 mod watcher;
 
 use crate::base::fault::{fault, Errno};
-use crate::kernel::caller::{Closing, FileTable, Syscall};
-use crate::kernel::contents::Pages;
-use crate::kernel::misc::OpenFile;
-use crate::kernel::uapi;
+use crate::kernel::sys::miscdevice::OpenFile;
+use crate::kernel::sys::pages::Pages;
+use crate::kernel::sys::task::{Closing, FileTable, Syscall};
+use crate::kernel::sys::uapi;
 use crate::load::{gates, Runner};
-use crate::runtime::autoclean::Client;
+use crate::runtime::autoclean::Opener;
 use crate::runtime::Runtime;
 use crate::unpack::Format;
 use kernel::fs::file::flags::{O_ACCMODE, O_RDONLY, O_WRONLY};
@@ -39,7 +41,7 @@ struct Upload {
 #[pin_data]
 pub(crate) struct Session {
     runtime: Arc<Runtime>,
-    client: Client,
+    opener: Opener,
     watcher: Option<Pin<KBox<Watcher>>>,
     #[pin]
     upload: Mutex<Option<Upload>>,
@@ -54,8 +56,8 @@ impl OpenFile for Session {
         let reads = file.flags() & O_ACCMODE != O_WRONLY;
         let watcher = reads.then(|| Watcher::new(&runtime)).transpose()?;
         let writes = file.flags() & O_ACCMODE != O_RDONLY;
-        let client = Client::new(runtime.clone(), writes).map_err(|_| ENOMEM)?;
-        let session = try_pin_init!(Self { runtime, client, watcher, upload <- new_mutex!(None) });
+        let opener = Opener::new(runtime.clone(), writes).map_err(|_| ENOMEM)?;
+        let session = try_pin_init!(Self { runtime, opener, watcher, upload <- new_mutex!(None) });
         KBox::pin_init(session, GFP_KERNEL)
     }
 
@@ -113,7 +115,7 @@ impl OpenFile for Session {
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
             uapi::LOAD => descriptor::load(&self.runtime, argument),
-            uapi::SWEEP => marks::sweep(&self.runtime, &self.client, argument),
+            uapi::SWEEP => marks::sweep(&self.runtime, &self.opener, argument),
             uapi::KEEP => marks::keep(&self.runtime, argument),
             _ => Err(ENOTTY),
         }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Loading the objects of a finished upload, in order.
+//! Unformed the objects of a finished upload, in order.
 
 use crate::base::buffer::Buffer;
-use crate::kernel::contents::Contents;
-use crate::kernel::uapi::Phase;
+use crate::kernel::sys::pages::Contents;
+use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::load::{self, gates, unpack::unpack, Attempt, Prepared, Request, Runner};
 use crate::runtime::Runtime;

@@ -40,9 +40,9 @@
 #include "series.h"
 
 #ifdef CONFIG_ARM64
-#include "module/arch/arm64.h"
+#include "arch/arm64.h"
 #else
-#include "module/arch/x86_64.h"
+#include "arch/x86_64.h"
 #endif
 
 #ifdef __BINDGEN__
@@ -53,10 +53,10 @@ const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
 /* Charge the caller's cgroup. Fail, and leave the OOM killer alone, when a file asks for too much. */
 const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
 #else
-/* A trampoline for each unexported function. See services/mod.rs. */
-#include "generated_services.h"
+/* A trampoline for each unexported function. See unexported/mod.rs. */
+#include "generated_unexported.h"
 
-/* See module/tenant/calls.rs. */
+/* See client/calls.rs. */
 extern const struct rsloader_services rsloader_services;
 EXPORT_SYMBOL(rsloader_services);
 #endif
@@ -224,11 +224,6 @@ void *rsloader_percpu_ptr(void __percpu *variable, unsigned int cpu)
 	return cpu < nr_cpu_ids && cpu_possible(cpu) ? per_cpu_ptr(variable, cpu) : NULL;
 }
 
-unsigned int rsloader_cpu_ids(void)
-{
-	return nr_cpu_ids;
-}
-
 void rsloader_not_a_leak(const void *memory)
 {
 	kmemleak_not_leak(memory);
@@ -319,10 +314,8 @@ void rsloader_publish_kallsyms(struct module *module, struct mod_kallsyms *kalls
 void rsloader_trace(struct tracepoint *tracepoint, void (*fire)(struct module *),
 		    struct module *module)
 {
-#ifdef CONFIG_TRACEPOINTS
 	if (static_key_enabled(&tracepoint->key)) {
 		guard(srcu_fast_notrace)(&tracepoint_srcu);
 		fire(module);
 	}
-#endif
 }

@@ -1,39 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Safe wrappers over the kernel's services. All of rsloader's `unsafe` code is here.
+//! Safe wrappers over the kernel. All of the module's `unsafe` code is here.
 //!
-//! "Safe" ends where a module's own code begins: once that runs, it can do anything.
+//! They trust the addresses in a [`Linked`](module::Linked), which only the link function can make,
+//! and nothing else that safe code says. "Safe" ends where a module's own code begins: once that
+//! runs, it can do anything.
 //!
-//! docs/architecture.md has the order of the locks. None is held while a module's
-//! code runs, because that may load another module.
+//! docs/architecture.md has the order of the locks. None is held while a module's code runs,
+//! because that may load another module.
 
-pub(crate) mod audit;
+mod arch;
 mod bindings;
-pub(crate) mod caller;
-pub(crate) mod contents;
-mod definitions;
-mod exports;
-pub(crate) mod file;
-mod kthread;
-mod lock;
-pub(crate) mod misc;
+pub(crate) mod client;
+mod fastpath;
 pub(crate) mod module;
-pub(crate) mod module_list;
-pub(crate) mod notifier;
-mod oops;
-pub(crate) mod policy;
 mod series;
-mod services;
-pub(crate) mod uapi;
-pub(crate) mod unpack;
-pub(crate) mod usage;
-pub(crate) mod worker;
+pub(crate) mod sys;
+mod unexported;
 
 use crate::base::fault::{Errno, Fault};
 use crate::link::target::{Abi, Config};
 use crate::link::{Running, Target};
-use exports::KernelExports;
 use kernel::prelude::*;
+use module::KernelExports;
+use sys::{task, workqueue};
 
 /// The highest error number.
 pub(crate) const MAX_ERRNO: i32 = bindings::MAX_ERRNO as i32;
@@ -51,11 +41,11 @@ const _: () = {
 ///
 /// # Invariants
 ///
-/// While one exists, every entry of [`services`] is bound. So whatever is reached only through one,
-/// or through what one has made, may use them.
+/// Once there has been one, all of [`unexported`] is bound. Whatever uses that is reached only
+/// through a `Kernel`, or through what one has made.
 pub(crate) struct Kernel {
     abi: Abi,
-    arch: module::arch::Linker,
+    arch: arch::Linker,
     exports: KernelExports,
     vermagic: &'static [u8],
 }
@@ -63,14 +53,14 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// Finds what rsloader needs of the kernel, or logs what is missing.
     pub(crate) fn new() -> Result<Self> {
-        let btf = services::bind()?;
+        let btf = unexported::bind()?;
         let abi = Abi::from_btf(&btf).map_err(refuse_to_start)?;
         Ok(Self {
             abi,
-            arch: module::arch::config(),
+            arch: arch::config(),
             exports: KernelExports::new().map_err(refuse_to_start)?,
-            // SAFETY: The services are bound, and this one is a constant string.
-            vermagic: unsafe { CStr::from_char_ptr(services::vermagic()) }.to_bytes(),
+            // SAFETY: It is bound by now, and is a constant string.
+            vermagic: unsafe { CStr::from_char_ptr(unexported::vermagic()) }.to_bytes(),
         })
     }
 
@@ -87,8 +77,8 @@ impl Kernel {
                 allocation_tags: self.keeps_tags_apart(),
             },
             vermagic: self.vermagic,
-            should_stop: caller::should_stop,
-            in_parallel: |jobs| worker::on_all_cpus(jobs, |job| job()),
+            should_stop: task::should_stop,
+            in_parallel: |jobs| workqueue::on_all_cpus(jobs, |job| job()),
         }
     }
 }
@@ -100,11 +90,11 @@ impl Running for Kernel {
         // SAFETY: The copy writes that many bytes, and fails where it cannot read them.
         let status = unsafe {
             #[cfg(CONFIG_JUMP_LABEL)]
-            services::jump_label_lock();
+            unexported::jump_label_lock();
             let status =
                 bindings::copy_from_kernel_nofault((&raw mut word).cast(), from, size_of::<u64>());
             #[cfg(CONFIG_JUMP_LABEL)]
-            services::jump_label_unlock();
+            unexported::jump_label_unlock();
             status
         };
         (status == 0).then_some(word)
@@ -117,7 +107,7 @@ impl Running for Kernel {
 
     fn is_text(&self, address: u64) -> bool {
         // SAFETY: It only compares the address.
-        unsafe { services::kernel_text_address(address as usize) != 0 }
+        unsafe { unexported::kernel_text_address(address as usize) != 0 }
     }
 }
 
@@ -136,6 +126,31 @@ pub(crate) fn errno_of(error: Error) -> Errno {
     Errno(-error.to_errno())
 }
 
+/// Where the 32 bits at `offset` point, counted from their own address.
+///
+/// # Safety
+///
+/// `offset` must be readable. It need not be aligned, since objtool does not align its tables.
+#[inline]
+unsafe fn offset_to_ptr(offset: *const i32) -> *const u8 {
+    // SAFETY: The caller says that it is readable.
+    let distance = unsafe { offset.read_unaligned() } as isize;
+    core::ptr::with_exposed_provenance(offset.expose_provenance().wrapping_add_signed(distance))
+}
+
+/// The string at `pointer`, or the empty one for null.
+///
+/// # Safety
+///
+/// Unless it is null, it must be a string that is not written to for `'a`.
+unsafe fn string<'a>(pointer: *const c_char) -> &'a CStr {
+    match pointer.is_null() {
+        true => c"",
+        // SAFETY: It is not null, and so the caller says that it is a string.
+        false => unsafe { CStr::from_char_ptr(pointer) },
+    }
+}
+
 /// The `count` items at `items`, which may be null if there are none.
 ///
 /// # Safety
@@ -144,7 +159,7 @@ pub(crate) fn errno_of(error: Error) -> Errno {
 unsafe fn slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
     match count {
         0 => &[],
-        // SAFETY: By this function's contract.
+        // SAFETY: There are some, and so the caller says that they are valid.
         _ => unsafe { core::slice::from_raw_parts(items, count) },
     }
 }

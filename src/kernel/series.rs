@@ -82,7 +82,7 @@ mod v7_2 {
         arguments: &mut [u8],
     ) -> Result<*mut u8> {
         let flags = bindings::GFP_KERNEL | bindings::__GFP_NOWARN;
-        // SAFETY: It copies these bytes. By this function's contract the field is ours, and null.
+        // SAFETY: It copies these bytes. Only this call sets the field, which is null.
         let copy = unsafe {
             (*module).args = bindings::kmemdup_nul(arguments.as_ptr(), arguments.len(), flags);
             (*module).args

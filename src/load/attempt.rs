@@ -6,8 +6,8 @@ use super::log::{Level, Log};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{codes, Errno, Fault, Report};
 use crate::base::text::written;
-use crate::kernel::uapi::{Phase, PhaseTimes};
-use crate::kernel::{audit, caller, errno_of, error_of, Kernel, MAX_ERRNO};
+use crate::kernel::sys::uapi::{Phase, PhaseTimes};
+use crate::kernel::{errno_of, error_of, sys::audit, sys::task, Kernel, MAX_ERRNO};
 use crate::link::object::Name;
 use core::fmt::{self, Display};
 use kernel::prelude::*;
@@ -121,8 +121,8 @@ impl Attempt {
     pub(crate) fn ends_for_restart(&self, fault: &Fault) -> bool {
         let restarts = is_restart(fault.errno())
             && !self.is_announced
-            && caller::is_signalled()
-            && !caller::should_stop();
+            && task::is_signalled()
+            && !task::should_stop();
         if restarts {
             audit::record(self.operation(), self.name, Some(Errno::EINTR), None);
         }
@@ -139,7 +139,7 @@ impl Attempt {
                 false => fault,
             }));
         let errno = self.report.errno();
-        if !self.is_unprivileged() || caller::may_log_unprivileged() {
+        if !self.is_unprivileged() || task::may_log_unprivileged() {
             self.log_verdict(errno, takes_report);
         }
         // Without auditd the record goes to the log too, where it must not split the lines above.

@@ -4,9 +4,9 @@
 
 use crate::base::fault::{ensure, fault, Errno, Fault, Result};
 use crate::base::text::written;
-use crate::kernel::caller::Syscall;
-use crate::kernel::policy::Admitted;
-use crate::kernel::{caller, errno_of, Kernel};
+use crate::kernel::module::Admitted;
+use crate::kernel::sys::task::Syscall;
+use crate::kernel::{errno_of, sys::task, Kernel};
 use crate::link::object::{Force, Name};
 use crate::link::signature::{Signer, MARKER};
 use core::fmt::Display;
@@ -15,7 +15,7 @@ use kernel::prelude::{Error, ENOMEM};
 /// Whether the current task has the capability.
 pub(crate) fn capability() -> Result {
     ensure!(
-        caller::may_load_modules(),
+        task::may_load_modules(),
         NOT_CAPABLE,
         "the process lacks CAP_SYS_MODULE in the initial user namespace"
     );
@@ -27,12 +27,12 @@ pub(crate) fn caller(kernel: &Kernel, call: Syscall) -> Result {
     capability()?;
     // It has the filters and credentials of whoever started it, not those of whoever asks now.
     ensure!(
-        !caller::is_user_worker(),
+        !task::is_user_worker(),
         BAD_REQUEST,
         "the call comes from a worker of io_uring's, and not from the process itself"
     );
     ensure!(
-        caller::seccomp_allows(call),
+        task::seccomp_allows(call),
         SECCOMP,
         "the process has a seccomp filter that does not plainly allow {}",
         match call {
@@ -122,7 +122,10 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
 /// Whether `module_blacklist=` lets the module `name` load.
 pub(super) fn blacklist(kernel: &Kernel, name: Name) -> Result {
     ensure!(
-        !kernel.is_blacklisted(name),
+        !kernel
+            .module_blacklist()
+            .split(|&byte| byte == b',')
+            .any(|listed| listed == name.as_bytes()),
         BLACKLISTED,
         "module_blacklist= lists {name}"
     );

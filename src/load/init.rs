@@ -4,7 +4,7 @@
 
 use super::{attempt, Attempt};
 use crate::base::fault::{fault, Errno, Fault, Result};
-use crate::kernel::uapi::Phase;
+use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::object::Name;
 

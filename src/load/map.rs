@@ -5,7 +5,7 @@
 use crate::base::buffer::Buffer;
 use crate::base::fault::{Fault, Result};
 use crate::base::text::Escaped;
-use crate::kernel::module_list::ModuleList;
+use crate::kernel::module::ModuleList;
 use crate::kernel::Kernel;
 use crate::link::{Area, LoadInfo};
 use core::fmt::{self, Write};

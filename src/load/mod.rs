@@ -2,6 +2,8 @@
 
 //! The order of a load. Each step's value undoes that step when it is dropped.
 
+#![forbid(unsafe_code)]
+
 mod attempt;
 pub(crate) mod gates;
 mod init;
@@ -19,11 +21,9 @@ pub(crate) use mark::Mark;
 pub(crate) use read::read;
 
 use crate::base::fault::{ensure, Result};
-use crate::kernel::caller::should_stop;
-use crate::kernel::module::{Claim, Linked, Loading, Published};
-use crate::kernel::module_list::Wait;
-use crate::kernel::policy::Admitted;
-use crate::kernel::uapi::Phase;
+use crate::kernel::module::{Admitted, Claim, Linked, Ready, Unformed, Wait};
+use crate::kernel::sys::task::should_stop;
+use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::imports::check_unique;
 use crate::link::object::Force;
@@ -46,7 +46,7 @@ pub(crate) struct Request<'a> {
 
 /// A module whose init is all that is left to run.
 pub(crate) struct Prepared<'k> {
-    pub(crate) module: Published<'k>,
+    pub(crate) module: Ready<'k>,
     pub(crate) mark: Option<Mark>,
     pub(crate) runner: Runner,
 }
@@ -75,7 +75,8 @@ fn link_and_register<'k>(
     attempt.enter(Phase::Parse);
     let is_dry_run = attempt.is_dry_run();
     let mut claim = None;
-    let mut linked = kernel.link(admitted, is_dry_run, &mut attempt.report, |step| {
+    let wait = neighbours::wait_for_provider;
+    let mut linked = kernel.link(admitted, is_dry_run, wait, &mut attempt.report, |step| {
         match step {
             Step::Parsed(object) => gates::blacklist(kernel, *attempt.name.insert(object.name))?,
             Step::Matched(_) if is_dry_run => {}
@@ -104,13 +105,13 @@ fn link_and_register<'k>(
     gates::modules_enabled(kernel)?;
     checkpoint()?;
     let (object, imports) = (&linked.info().object, &linked.info().imports);
-    let Some(loading) = Loading::new(&linked, claim.take(), &mut attempt.report)? else {
+    let Some(unformed) = Unformed::new(&linked, claim.take(), &mut attempt.report)? else {
         return Err(neighbours::name_taken(kernel, object, request.wait));
     };
     attempt.announce(kernel, imports.unexported(object));
     // The setters of its parameters are the module's code too.
     let (runner, report) = (request.runner, &mut attempt.report);
-    let register = || loading.register(request.params, report);
+    let register = || unformed.register(request.params, report);
     let module = runner.run(kernel, Some(object.name), register)?;
     let mark = Mark::of(kernel, object, imports, request)?;
     Ok(Some(Prepared {

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A load's dealings with another module of its name.
+//! A load's dealings with other modules: one that has its name, and those that it imports from.
 
-use crate::base::fault::{fault, Fault, Result};
-use crate::base::text::written;
-use crate::kernel::module::interrupted;
-use crate::kernel::module_list::{Entry, ModuleList, State, Wait};
-use crate::kernel::Kernel;
+use crate::base::fault::{fault, Errno, Fault, Result};
+use crate::base::text::{written, Escaped, Text};
+use crate::kernel::module::{Entry, ModuleList, State, Wait};
+use crate::kernel::{errno_of, Kernel};
 use crate::link::Object;
 use core::fmt::Display;
-use kernel::prelude::ETIMEDOUT;
+use kernel::prelude::{Error, ETIMEDOUT};
 
 /// Succeeds if no module has the name of `object`. If one is loading, its fate decides the fault.
+#[doc(alias = "module_patient_check_exists")]
 pub(super) fn wait_for_name(kernel: &Kernel, object: &Object<'_>, wait: Wait) -> Result {
     let name = object.name.as_bytes();
     if kernel.modules().named(name).is_none() {
@@ -46,6 +46,46 @@ fn name_busy() -> Fault {
         NAME_BUSY,
         "another module of this name is being unloaded, or has just failed to load"
     )
+}
+
+/// Waits for the init of the module with this `id`, which a load imports from.
+#[doc(alias = "resolve_symbol_wait")]
+pub(super) fn wait_for_provider(kernel: &Kernel, id: usize) -> Result {
+    let list = kernel.modules();
+    let Some(provider) = list.with_id(id) else {
+        return Ok(());
+    };
+    let name = Escaped(provider.name());
+    let provider_is = Text::new(format_args!("{name}, which the module imports from,"));
+    if provider.has_crashed() {
+        return Err(fault!(
+            CRASHED,
+            "{provider_is} crashed while it was being loaded"
+        ));
+    }
+    if provider.state() == State::Going {
+        let fault = fault!(PROVIDER_BUSY, "{provider_is} is being unloaded");
+        return Err(fault.with_errno(Errno::ENOENT));
+    }
+    drop(list);
+    let is_settled = |list: &ModuleList<'_>| list.with_id(id).is_none_or(Entry::is_settled);
+    let waited = kernel.wait_for_modules(Wait::Limited, is_settled);
+    waited.map_err(|error| match error {
+        ETIMEDOUT => fault!(
+            PROVIDER_BUSY,
+            "the init of {provider_is} has not returned after {} seconds",
+            Wait::SECONDS
+        ),
+        _ => interrupted(error),
+    })
+}
+
+fn interrupted(error: Error) -> Fault {
+    fault!(
+        INTERRUPTED,
+        "a signal came while the load waited for another module"
+    )
+    .with_errno(errno_of(error))
 }
 
 fn already_loaded(object: &Object<'_>, loaded: Entry<'_>) -> Fault {

@@ -3,9 +3,9 @@
 //! Reading a module from a file, as `finit_module(2)` does.
 
 use super::{unpack::unpack, Attempt};
-use crate::kernel::contents::Contents;
-use crate::kernel::file::ModuleFile;
-use crate::kernel::uapi::Phase;
+use crate::kernel::sys::file::ModuleFile;
+use crate::kernel::sys::pages::Contents;
+use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::Result;
 use crate::unpack::{check_after_packed, Format};

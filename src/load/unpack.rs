@@ -6,10 +6,10 @@ use super::checkpoint;
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault, Errno, Fault, Result};
 use crate::base::sort::sort;
-use crate::kernel::caller::should_stop;
-use crate::kernel::contents::{Contents, Pages};
-use crate::kernel::unpack::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
-use crate::kernel::{worker, Kernel};
+use crate::kernel::sys::decompress::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
+use crate::kernel::sys::pages::{Contents, Pages};
+use crate::kernel::sys::task::should_stop;
+use crate::kernel::{sys::workqueue, Kernel};
 use crate::unpack::xz::{self, Check};
 use crate::unpack::{crc64, gzip, members, zstd, Compression, Format};
 use core::cmp::Reverse;
@@ -178,7 +178,7 @@ fn unpack_blocks(
     let queue = order
         .iter()
         .filter_map(|&(_, at)| waiting.get_mut(at)?.take());
-    worker::on_all_cpus(&mut Buffer::collect(queue)?, |job| {
+    workqueue::on_all_cpus(&mut Buffer::collect(queue)?, |job| {
         let unpacked = kernel.unpack_block(job.block, job.output, shared_checkpoint);
         job.fault = unpacked
             .and_then(|()| verify(job.check, job.block.check, job.output))

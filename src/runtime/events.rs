@@ -3,7 +3,7 @@
 //! The events that a read of the device gives. docs/device.md has their form.
 
 use crate::base::text::Escaped;
-use crate::kernel::notifier::Change;
+use crate::kernel::sys::notifier::Change;
 use crate::link::object::Name;
 use crate::load::Attempt;
 use core::fmt::{self, Write};
@@ -46,7 +46,7 @@ impl Reader {
         written.inspect_err(|_| self.waiting.truncate(len)).is_ok()
     }
 
-    fn has_news(&self) -> bool {
+    fn has_events(&self) -> bool {
         !self.waiting.is_empty() || self.lost > 0
     }
 }
@@ -63,20 +63,20 @@ pub(crate) struct Events {
     #[pin]
     table: Mutex<Table>,
     #[pin]
-    news: PollCondVar,
+    readable: PollCondVar,
 }
 
 impl Events {
     pub(super) fn new() -> impl PinInit<Self> {
         pin_init!(Self {
             table <- new_mutex!(Table::default()),
-            news <- new_poll_condvar!(),
+            readable <- new_poll_condvar!(),
         })
     }
 
     /// `own` is the process that asked for the load, if that is one of ours.
     pub(super) fn changed(&self, name: &[u8], change: Change, own: Option<Pid>) {
-        let (_, process) = crate::kernel::caller::ids();
+        let (_, process) = crate::kernel::sys::task::ids();
         let (kind, loader, pid) = match (change, own) {
             (Change::Unloaded, _) => ("unloaded", "", process),
             (Change::Loaded, Some(process)) => ("loaded", "loader rsloader\n", process),
@@ -90,7 +90,7 @@ impl Events {
     }
 
     pub(super) fn refused(&self, error: Error, attempt: &Attempt) {
-        let ((_, pid), errno) = (crate::kernel::caller::ids(), -error.to_errno());
+        let ((_, pid), errno) = (crate::kernel::sys::task::ids(), -error.to_errno());
         self.tell(format_args!(
             "refused\nloader rsloader\npid {pid}\nerrno {errno}\n{attempt}"
         ));
@@ -107,7 +107,7 @@ impl Events {
             reader.lost += usize::from(!(has_room && reader.append(event)));
         }
         if !table.readers.is_empty() {
-            self.news.notify_all();
+            self.readable.notify_all();
         }
     }
 
@@ -131,8 +131,8 @@ impl Events {
     /// Sleeps until there are events for a reader.
     pub(crate) fn wait(&self, id: ReaderId) -> Result {
         let mut table = self.table.lock();
-        while !table.has_news(id) {
-            if self.news.wait_interruptible(&mut table) {
+        while !table.has_events(id) {
+            if self.readable.wait_interruptible(&mut table) {
                 return Err(ERESTARTSYS);
             }
         }
@@ -141,8 +141,8 @@ impl Events {
 
     /// Whether there are events for a reader. If not, `poller` hears when there are.
     pub(crate) fn poll(&self, id: ReaderId, file: &File, poller: &PollTable<'_>) -> bool {
-        poller.register_wait(file, &self.news);
-        self.table.lock().has_news(id)
+        poller.register_wait(file, &self.readable);
+        self.table.lock().has_events(id)
     }
 
     /// The events that wait for a reader.
@@ -160,7 +160,7 @@ impl Events {
 }
 
 impl Table {
-    fn has_news(&self, id: ReaderId) -> bool {
-        self.readers.iter().any(|r| r.id == id && r.has_news())
+    fn has_events(&self, id: ReaderId) -> bool {
+        self.readers.iter().any(|r| r.id == id && r.has_events())
     }
 }

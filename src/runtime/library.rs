@@ -5,31 +5,31 @@
 use super::Runtime;
 use crate::base::fault::{codes, ensure, fault, Fault, Result};
 use crate::base::text::{Escaped, SymbolName};
-use crate::kernel::file::ModuleFile;
-use crate::kernel::module::Tenant;
-use crate::kernel::module_list::{Entry, ModuleList, Wait};
-use crate::kernel::{caller, Kernel};
+use crate::kernel::client::{Client, Symbol};
+use crate::kernel::module::{Entry, ModuleList, Wait};
+use crate::kernel::sys::file::ModuleFile;
+use crate::kernel::{sys::task, Kernel};
 use crate::link::object::Name;
 use crate::load::{self, gates, Attempt, Level, Log, Request, Runner};
 use kernel::prelude::CStr;
 use kernel::sync::Arc;
 
-/// The value of `result`. If it has none, the log says why the tenant's `call` fails.
-pub(super) fn explained<T>(tenant: &Tenant, call: &str, result: Result<T>) -> Option<T> {
+/// The value of `result`. If it has none, the log says why the client's `call` fails.
+pub(super) fn explained<T>(client: &Client, call: &str, result: Result<T>) -> Option<T> {
     let log =
-        |fault| Log::new(Some(tenant.name()), Level::Info).line(format_args!("{call}: {fault}"));
+        |fault| Log::new(Some(client.name()), Level::Info).line(format_args!("{call}: {fault}"));
     result.map_err(log).ok()
 }
 
 /// Opens the module `wanted`, which is a name or a path, and returns its handle.
-pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Result<usize> {
+pub(super) fn open(runtime: &Arc<Runtime>, client: &Client, wanted: &CStr) -> Result<usize> {
     let kernel = &runtime.kernel;
     let name = match wanted.to_bytes() {
         [b'/', ..] => load_file(runtime, wanted)?,
         name => Name::new(name, usize::MAX)?,
     };
     ensure!(
-        !Name::is_like(name.as_bytes(), tenant.name().as_bytes()),
+        !Name::is_like(name.as_bytes(), client.name().as_bytes()),
         NO_SUCH_MODULE,
         "a module cannot open itself: it could never be unloaded"
     );
@@ -48,7 +48,7 @@ pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Re
             "{name} is not loaded, and kernel.modprobe has not loaded it"
         )
     })?;
-    let handle = tenant.open(entry)?;
+    let handle = client.open(entry)?;
     handle.ok_or_else(|| {
         fault!(
             PROVIDER_BUSY,
@@ -60,7 +60,7 @@ pub(super) fn open(runtime: &Arc<Runtime>, tenant: &Tenant, wanted: &CStr) -> Re
 /// The end of a load waits for all asynchronous functions, and so would wait for its caller.
 fn may_load() -> Result {
     ensure!(
-        !caller::is_asynchronous(),
+        !task::is_asynchronous(),
         NO_SUCH_MODULE,
         "an asynchronous function or probe can open only a loaded module, by its name"
     );
@@ -86,7 +86,7 @@ fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
     };
     let mut attempt = Attempt::new(false).map_err(|_| Fault::out_of_memory())?;
     let result = runtime.load(&mut attempt, |attempt| {
-        gates::caller(kernel, caller::Syscall::FinitModule)?;
+        gates::caller(kernel, task::Syscall::FinitModule)?;
         let image = load::read(kernel, &ModuleFile::at(path)?, attempt)?;
         load::prepare(kernel, &image, request, attempt)
     });
@@ -98,22 +98,26 @@ fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
     })
 }
 
-/// The address of the export `name` of the module that `tenant` has open as `handle`.
-pub(super) fn symbol(kernel: &Kernel, tenant: &Tenant, handle: usize, name: &[u8]) -> Result<u64> {
+/// The address of the export `name` of the module that `client` has open as `handle`.
+pub(super) fn symbol(
+    kernel: &Kernel,
+    client: &Client,
+    handle: usize,
+    name: &[u8],
+) -> Result<Symbol> {
     let list = kernel.modules();
-    let module = tenant.opened(handle, &list);
+    let module = client.opened(handle, &list);
     let module = module.ok_or_else(|| fault!(NO_SUCH_MODULE, "the handle is not open"))?;
-    let export = module.find(name).ok_or_else(|| {
+    let was_proprietary = client.is_proprietary();
+    let symbol = client.take(module, name)?.ok_or_else(|| {
         let (module, name) = (Escaped(module.name()), SymbolName(name));
         fault!(NOT_EXPORTED, "{module} does not export {name}")
     })?;
-    let was_proprietary = tenant.is_proprietary();
-    tenant.take(name, &export, &list)?;
-    if tenant.is_proprietary() && !was_proprietary {
+    if client.is_proprietary() && !was_proprietary {
         let module = Escaped(module.name());
-        Log::new(Some(tenant.name()), Level::Warning).line(format_args!(
+        Log::new(Some(client.name()), Level::Warning).line(format_args!(
             "note: the module takes a symbol from {module}, and inherits its proprietary taint"
         ));
     }
-    Ok(export.address)
+    Ok(symbol)
 }

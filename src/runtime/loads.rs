@@ -2,7 +2,7 @@
 
 //! The loads that are under way. A module notifier tells ours from the stock loader's by its task.
 
-use crate::kernel::caller;
+use crate::kernel::sys::task;
 use crate::link::object::Name;
 use crate::link::{Fault, Result};
 use kernel::prelude::{pin_data, pin_init, KVec, PinInit, GFP_KERNEL};
@@ -31,7 +31,7 @@ impl Loads {
 
     /// The current task begins a load.
     pub(super) fn begin(&self) -> Result {
-        let (task, process) = caller::ids();
+        let (task, process) = task::ids();
         let load = Load {
             task,
             process,
@@ -43,7 +43,7 @@ impl Loads {
 
     /// The process whose load the current task is in, if any. That load's module may be `coming`.
     pub(super) fn current(&self, coming: Option<Name>) -> Option<Pid> {
-        let ((task, _), mut all) = (caller::ids(), self.all.lock());
+        let ((task, _), mut all) = (task::ids(), self.all.lock());
         let mut loads = all.iter_mut();
         let load = loads.rfind(|load| load.task == task)?;
         load.module = load.module.or(coming);
@@ -52,7 +52,7 @@ impl Loads {
 
     /// Ends the current task's load, if it has one.
     pub(super) fn end(&self) -> Option<Load> {
-        let ((task, _), mut all) = (caller::ids(), self.all.lock());
+        let ((task, _), mut all) = (task::ids(), self.all.lock());
         let last = all.iter().rposition(|load| load.task == task)?;
         let load = all.remove(last).ok();
         if all.is_empty() {

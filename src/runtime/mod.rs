@@ -3,13 +3,15 @@
 //! What rsloader keeps between loads: who watches them, which modules are marked for autoclean, and
 //! the services that a loaded module may call.
 
+#![forbid(unsafe_code)]
+
 pub(crate) mod autoclean;
 pub(crate) mod events;
 mod library;
 mod loads;
 
-use crate::kernel::module::{Host, Tenant};
-use crate::kernel::notifier::{Change, Observer};
+use crate::kernel::client::{Client, Services, Symbol};
+use crate::kernel::sys::notifier::{Change, Observer};
 use crate::kernel::Kernel;
 use crate::link::object::Name;
 use crate::link::{Fault, Result};
@@ -103,6 +105,12 @@ impl Runtime {
     }
 }
 
+impl AsRef<Kernel> for Runtime {
+    fn as_ref(&self) -> &Kernel {
+        &self.kernel
+    }
+}
+
 impl Observer for Runtime {
     fn observe(&self, id: usize, name: &[u8], change: Change) {
         self.marks.changed(&self.kernel, id, name, change);
@@ -112,14 +120,14 @@ impl Observer for Runtime {
     }
 }
 
-impl Host for Runtime {
-    fn open(self: Arc<Self>, tenant: &Tenant, name: &CStr) -> Option<usize> {
-        library::explained(tenant, "dlopen", library::open(&self, tenant, name))
+impl Services for Runtime {
+    fn open(self: Arc<Self>, client: &Client, name: &CStr) -> Option<usize> {
+        library::explained(client, "dlopen", library::open(&self, client, name))
     }
 
-    fn symbol(&self, tenant: &Tenant, handle: usize, name: &[u8]) -> Option<u64> {
-        let address = library::symbol(&self.kernel, tenant, handle, name);
-        library::explained(tenant, "dlsym", address)
+    fn symbol(&self, client: &Client, handle: usize, name: &[u8]) -> Option<Symbol> {
+        let symbol = library::symbol(&self.kernel, client, handle, name);
+        library::explained(client, "dlsym", symbol)
     }
 
     fn ended(&self, name: Name, status: c_int) {

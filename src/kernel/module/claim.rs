@@ -2,9 +2,9 @@
 
 //! Claiming a module's name before it is linked.
 
-use super::stand_in;
+use super::placeholder;
 use crate::base::fault::Result;
-use crate::kernel::{bindings, services, Kernel};
+use crate::kernel::{bindings, unexported, Kernel};
 use crate::link::object::Name;
 use kernel::prelude::KBox;
 
@@ -24,7 +24,7 @@ pub(crate) struct Claim<'k> {
 impl<'k> Claim<'k> {
     /// Claims `name`, unless it is taken, for a module with `percpu_size` bytes of per-CPU data.
     pub(crate) fn new(kernel: &'k Kernel, name: Name, percpu_size: usize) -> Result<Option<Self>> {
-        let mut module = stand_in(name.as_bytes())?;
+        let mut module = placeholder(name.as_bytes())?;
         module.percpu_size = percpu_size as u32;
         let list = kernel.modules();
         if list.named(name.as_bytes()).is_some() {
@@ -35,7 +35,7 @@ impl<'k> Claim<'k> {
         // name and state.
         unsafe {
             bindings::INIT_LIST_HEAD(&raw mut (*module).source_list);
-            bindings::rsloader_list_add_rcu(&raw mut (*module).list, services::modules());
+            bindings::rsloader_list_add_rcu(&raw mut (*module).list, unexported::modules());
         }
         Ok(Some(Self { kernel, module }))
     }
@@ -52,11 +52,8 @@ impl Drop for Claim<'_> {
         // SAFETY: The module is in the list, which is locked.
         unsafe { bindings::rsloader_list_del_rcu(&raw mut (*self.module).list) };
         drop(list);
-        // SAFETY: The queue is static. The box is from `kmalloc`, and only those who walk the list
-        // under RCU can still see it.
-        unsafe {
-            bindings::rsloader_wake_up_all(services::module_wq());
-            bindings::kvfree_call_rcu(core::ptr::null_mut(), self.module.cast());
-        }
+        self.kernel.wake_waiters();
+        // SAFETY: The box is from `kmalloc`, and only those who walk the list under RCU can see it.
+        unsafe { bindings::kvfree_call_rcu(core::ptr::null_mut(), self.module.cast()) };
     }
 }

@@ -2,18 +2,13 @@
 
 //! The running kernel as the surroundings of a link.
 
-use super::{Memory, Providers};
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Errno, Fault, Report, Result};
-use crate::base::text::Escaped;
-use crate::kernel::module_list::{own_id, Entry, ModuleList, State, Wait};
-use crate::kernel::policy::Admitted;
-use crate::kernel::{errno_of, Kernel};
+use super::{Admitted, Memory, ModuleList, Providers};
+use crate::base::fault::{Report, Result};
+use crate::kernel::{series, Kernel};
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
 use crate::link::{self, Image, Imports, Layout, Object, Running, Step, Target};
 use core::cell::Cell;
-use kernel::prelude::{Error, ETIMEDOUT};
 
 /// The only kind of link that can become a module: every address in it came from this kernel.
 pub(crate) type Linked<'k, 'a> = link::Linked<'a, Environment<'k, 'a>>;
@@ -27,18 +22,21 @@ pub(crate) struct Environment<'k, 'a> {
     pub(super) admitted: Admitted<'a>,
     /// Its memory lacks the per-CPU area, and must never become a module's.
     pub(super) is_dry_run: bool,
-    /// The two cells are emptied by the one [`Loading`](super::Loading) that takes them.
+    /// The two cells are emptied by the one [`Unformed`](super::Unformed) that takes them.
     pub(super) memory: Cell<Option<Memory>>,
-    pub(super) providers: Cell<Option<Providers<'k>>>,
+    pub(super) providers: Cell<Option<Providers>>,
+    wait_for_provider: fn(&Kernel, usize) -> Result,
 }
 
 impl Kernel {
-    /// Links the `admitted` file into module memory, with [`link::link`].
+    /// Links the `admitted` file into module memory, with [`link::link`]. If it imports from a
+    /// module that is not live, `wait_for_provider` gets its id, and says whether to try again.
     #[inline]
     pub(crate) fn link<'k: 'a, 'a>(
         &'k self,
         admitted: Admitted<'a>,
         is_dry_run: bool,
+        wait_for_provider: fn(&Kernel, usize) -> Result,
         report: &mut Report,
         reached: impl FnMut(Step<'_, 'a>) -> Result,
     ) -> Result<Linked<'k, 'a>> {
@@ -48,6 +46,7 @@ impl Kernel {
             is_dry_run,
             memory: Cell::new(None),
             providers: Cell::new(None),
+            wait_for_provider,
         };
         link::link(environment, report, reached)
     }
@@ -78,12 +77,13 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
     fn resolve(&mut self, object: &Object<'a>, report: &mut Report) -> Result<Imports> {
         loop {
             // In this order, the list is unlocked before the providers are dropped.
-            let mut providers = Providers::new(self.kernel);
+            let mut providers = Providers::default();
             let list = self.kernel.modules();
             let mut imports = Imports::resolve(object, &list, report)?;
             // A program's thread and its exit function are rsloader's code.
-            if object.main.is_some() && !imports.providers.contains(&own_id()) {
-                imports.providers.push(own_id())?;
+            let rsloader = series::this_module().addr();
+            if object.main.is_some() && !imports.providers.contains(&rsloader) {
+                imports.providers.push(rsloader)?;
             }
             if report.errno().is_some() {
                 return Ok(imports);
@@ -92,9 +92,8 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
                 self.providers.set(Some(providers));
                 return Ok(imports);
             };
-            let name = name_of_coming(list.with_id(unready))?;
             drop((list, providers));
-            wait_for_init(self.kernel, unready, &name)?;
+            (self.wait_for_provider)(self.kernel, unready)?;
             object.target.checkpoint()?;
         }
     }
@@ -125,11 +124,7 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
 }
 
 /// Holds the modules with these `ids`, and returns the first that is not live.
-fn hold_all(
-    ids: &[usize],
-    list: &ModuleList<'_>,
-    held: &mut Providers<'_>,
-) -> Result<Option<usize>> {
+fn hold_all(ids: &[usize], list: &ModuleList<'_>, held: &mut Providers) -> Result<Option<usize>> {
     for &id in ids {
         if !list
             .with_id(id)
@@ -139,51 +134,4 @@ fn hold_all(
         }
     }
     Ok(None)
-}
-
-/// The name of a `provider` that is not live, if it is worth waiting for.
-fn name_of_coming(provider: Option<Entry<'_>>) -> Result<Buffer<u8>> {
-    let name = provider.map_or(&[][..], Entry::name);
-    ensure!(
-        !provider.is_some_and(Entry::has_crashed),
-        CRASHED,
-        "{}, which the module imports from, crashed while it was being loaded",
-        Escaped(name)
-    );
-    if provider.is_some_and(|provider| provider.state() != State::Going) {
-        return Buffer::copied(name);
-    }
-    let fault = fault!(
-        PROVIDER_BUSY,
-        "{}, which the module imports from, is being unloaded",
-        Escaped(name)
-    );
-    Err(fault.with_errno(Errno::ENOENT))
-}
-
-fn wait_for_init(kernel: &Kernel, id: usize, name: &[u8]) -> Result {
-    let is_ready = |list: &ModuleList<'_>| {
-        list.with_id(id)
-            .is_none_or(|p| p.state() != State::Coming || p.has_crashed())
-    };
-    let waited = kernel.wait_for_modules(Wait::Limited, is_ready);
-    waited.map_err(|error| match error {
-        ETIMEDOUT => fault!(
-            PROVIDER_BUSY,
-            "the init of {}, which the module imports from, has not returned after \
-             {} seconds",
-            Escaped(name),
-            Wait::SECONDS
-        ),
-        _ => interrupted(error),
-    })
-}
-
-/// The fault of a wait for another module that a signal has ended.
-pub(crate) fn interrupted(error: Error) -> Fault {
-    fault!(
-        INTERRUPTED,
-        "a signal came while the load waited for another module"
-    )
-    .with_errno(errno_of(error))
 }

@@ -2,11 +2,11 @@
 
 //! A module's memory, allocated as the kernel's `free_module` expects to find it.
 
+use crate::base::budget;
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault, Result};
-use crate::kernel::contents::{spare_memory, NOTICEABLE};
-use crate::kernel::module_list::Entry;
-use crate::kernel::{bindings, services, worker, Kernel};
+use crate::kernel::sys::pages::Machine;
+use crate::kernel::{bindings, sys::workqueue, unexported, Kernel};
 use crate::link::image::{PerArea, Region};
 use crate::link::layout::PERCPU_SECTION;
 use crate::link::object::Name;
@@ -14,7 +14,7 @@ use crate::link::{Area, Image, Layout, Target};
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::c_void;
 
-/// The areas that come from execmem, each with its index in `struct module`'s `mem`.
+/// The areas that come from execmem, in their order, each with its index in `struct module`'s `mem`.
 pub(super) const EXECMEM_AREAS: [(Area, bindings::mod_mem_type); 7] = [
     (Area::Text, bindings::mod_mem_type_MOD_TEXT),
     (Area::Data, bindings::mod_mem_type_MOD_DATA),
@@ -24,6 +24,13 @@ pub(super) const EXECMEM_AREAS: [(Area, bindings::mod_mem_type); 7] = [
     (Area::InitData, bindings::mod_mem_type_MOD_INIT_DATA),
     (Area::InitRodata, bindings::mod_mem_type_MOD_INIT_RODATA),
 ];
+
+/// The index of `area` in `struct module`'s `mem`, if it has one.
+#[inline]
+pub(super) fn mem_type(area: Area) -> Option<usize> {
+    let (_, index) = EXECMEM_AREAS.get(area as usize)?;
+    Some(*index as usize)
+}
 
 /// The memory of one area. An empty area has none, and address 0.
 #[derive(Clone, Copy, Default)]
@@ -41,7 +48,7 @@ impl Allocation {
     pub(super) unsafe fn new(start: *mut c_void, size: usize, is_rox: bool) -> Self {
         if !is_rox {
             // The only pointers to it will be inside the module itself.
-            // SAFETY: By this function's contract.
+            // SAFETY: The caller has just allocated it.
             unsafe { bindings::rsloader_not_a_leak(start) };
         }
         Self {
@@ -74,15 +81,8 @@ pub(super) struct Memory {
 impl Memory {
     /// Allocates the areas of `layout` but for the per-CPU one, in the stock loader's order.
     pub(super) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
-        let total: usize = layout.sizes.0.iter().sum();
-        ensure!(
-            total < NOTICEABLE || total <= spare_memory(total),
-            MODULE_AREA_FULL,
-            "the module needs {total} bytes, and the machine can spare {}; \
-             the module area has {} MiB",
-            spare_memory(total),
-            bindings::RSLOADER_MODULE_AREA_SIZE >> 20
-        );
+        let total = layout.sizes.0.iter().sum();
+        budget::check_module::<Machine>(total, bindings::RSLOADER_MODULE_AREA_SIZE)?;
         let mut memory = Self {
             areas: PerArea::default(),
             module: core::ptr::null_mut(),
@@ -90,7 +90,7 @@ impl Memory {
             percpu_address: 0,
         };
         if let Some(frame) = &layout.frame {
-            memory.areas = super::window::allocate(kernel, frame, &layout.sizes)?;
+            memory.areas = super::shared_object::allocate(kernel, frame, &layout.sizes)?;
         } else {
             memory.allocate_execmem(layout)?;
         }
@@ -114,7 +114,7 @@ impl Memory {
         let mut jobs = EXECMEM_AREAS.map(|(area, _)| (area, Ok(Allocation::default())));
         let allocate = |(area, result): &mut (Area, _)| *result = execmem(*area, sizes[*area]);
         match sizes.0.iter().sum::<usize>() >= Target::LARGE {
-            true => worker::on_all_cpus(&mut jobs, allocate)?,
+            true => workqueue::on_all_cpus(&mut jobs, allocate)?,
             false => jobs.iter_mut().for_each(allocate),
         }
         let kept = jobs.map(|(area, result)| result.map(|memory| self.areas[area] = memory));
@@ -128,7 +128,7 @@ impl Memory {
     /// The description must be that of a `Memory` that was forgotten, and is no one else's now.
     pub(super) unsafe fn of(module: *mut bindings::module) -> Self {
         let mut areas = PerArea::<Allocation>::default();
-        // SAFETY: By this function's contract.
+        // SAFETY: The caller gives up the description, so nothing else uses it.
         let described = unsafe { &*module };
         areas[Area::PerCpu].address = described.percpu.expose_provenance();
         for (area, index) in EXECMEM_AREAS {
@@ -159,7 +159,7 @@ impl Memory {
                 is_zeroed: pages_are_zeroed && !area.is_text() && area != Area::Tags,
                 bytes: match (area, allocation.size) {
                     (Area::PerCpu, _) | (_, 0) => &mut [],
-                    // SAFETY: By the invariant, and `self` stays borrowed.
+                    // SAFETY: It owns the area, which is writable while `self` stays borrowed.
                     (_, size) => unsafe {
                         core::slice::from_raw_parts_mut(allocation.start().cast(), size)
                     },
@@ -179,7 +179,7 @@ impl Memory {
         }
         // SAFETY: The allocation has a copy of the template's size for each possible CPU.
         unsafe {
-            for cpu in 0..bindings::rsloader_cpu_ids() {
+            for cpu in 0..kernel::cpu::nr_cpu_ids() {
                 let copy = bindings::rsloader_percpu_ptr(self.areas[Area::PerCpu].start(), cpu);
                 if !copy.is_null() {
                     copy.cast::<u8>()
@@ -206,13 +206,12 @@ impl Memory {
         // Under the lock, no load of ours meets what a dry run has taken for a moment.
         let list = kernel.modules();
         let replaced = dry_run.and_then(|name| list.named(name.as_bytes()));
-        let needed = size.saturating_sub(replaced.map_or(0, Entry::percpu_size));
+        let needed = size.saturating_sub(replaced.map_or(0, |old| old.area(Area::PerCpu).len()));
         let flags = bindings::GFP_KERNEL | bindings::__GFP_NOWARN;
         // Only the reserved chunk is within reach of a module's 32-bit offsets.
-        let start = (needed > 0).then(|| {
-            // SAFETY: It refuses a size or an alignment that it cannot serve.
-            unsafe { bindings::pcpu_alloc_noprof(needed, align, true, flags) }
-        });
+        // SAFETY: It refuses a size or an alignment that it cannot serve.
+        let allocate = || unsafe { bindings::pcpu_alloc_noprof(needed, align, true, flags) };
+        let start = (needed > 0).then(allocate);
         ensure!(
             !start.is_some_and(<*mut c_void>::is_null),
             MODULE_AREA_FULL,
@@ -224,7 +223,7 @@ impl Memory {
             // SAFETY: It is null, or was just allocated.
             unsafe { bindings::free_percpu(start) };
             // The reserve follows the kernel's own per-CPU data.
-            self.percpu_address = services::__per_cpu_end().addr().next_multiple_of(align);
+            self.percpu_address = unexported::__per_cpu_end().addr().next_multiple_of(align);
         } else {
             self.percpu_address = start.expose_provenance();
             self.areas[Area::PerCpu] = Allocation {
@@ -246,7 +245,7 @@ impl Memory {
         };
         // SAFETY: The name is a string, and the module's address serves only as a key.
         let start = unsafe {
-            services::codetag_alloc_module_section(
+            unexported::codetag_alloc_module_section(
                 self.module,
                 name_of_tags(),
                 size,
@@ -286,7 +285,11 @@ impl Kernel {
         #[cfg(CONFIG_CODE_TAGGING)]
         // SAFETY: It looks at the name and the size alone.
         unsafe {
-            services::codetag_needs_module_section(core::ptr::null_mut(), name_of_tags(), PAGE_SIZE)
+            unexported::codetag_needs_module_section(
+                core::ptr::null_mut(),
+                name_of_tags(),
+                PAGE_SIZE,
+            )
         }
     }
 }
@@ -301,13 +304,13 @@ fn execmem(area: Area, size: usize) -> Result<Allocation> {
         if area.is_text() {
             let kind = bindings::EXECMEM_MODULE_TEXT;
             (
-                services::execmem_alloc_rw(kind, size),
-                services::execmem_is_rox(kind),
+                unexported::execmem_alloc_rw(kind, size),
+                unexported::execmem_is_rox(kind),
             )
         } else {
             // Data comes writable and not executable, so its pages need no change.
             (
-                services::execmem_alloc(bindings::EXECMEM_MODULE_DATA, size),
+                unexported::execmem_alloc(bindings::EXECMEM_MODULE_DATA, size),
                 false,
             )
         }
@@ -332,7 +335,7 @@ impl Drop for Memory {
             bindings::free_percpu(self.areas[Area::PerCpu].start());
             #[cfg(CONFIG_CODE_TAGGING)]
             if !self.module.is_null() {
-                services::codetag_free_module_sections(self.module);
+                unexported::codetag_free_module_sections(self.module);
             }
             for area in EXECMEM_AREAS.map(|(area, _)| self.areas[area]) {
                 if area.size == 0 {
@@ -340,11 +343,11 @@ impl Drop for Memory {
                 }
                 #[cfg(CONFIG_ARCH_HAS_EXECMEM_ROX)]
                 if area.is_rox {
-                    services::execmem_restore_rox(area.start(), area.size);
+                    unexported::execmem_restore_rox(area.start(), area.size);
                 }
                 #[cfg(CONFIG_LOCKDEP)]
-                services::lockdep_free_key_range(area.start(), area.size);
-                services::execmem_free(area.start());
+                unexported::lockdep_free_key_range(area.start(), area.size);
+                unexported::execmem_free(area.start());
             }
         }
     }

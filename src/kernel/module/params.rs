@@ -2,106 +2,83 @@
 
 //! A module's parameters.
 
-use super::{Announced, Formed};
+use super::Coming;
 use crate::base::buffer::Buffer;
-use crate::base::fault::{fault, Fault, Report, Result};
-use crate::base::text::{written, Escaped, List};
-use crate::kernel::{bindings, errno_of, series, services, slice};
-use crate::link::names::Nearest;
-use crate::link::LoadInfo;
+use crate::base::fault::{fault, Report, Result};
+use crate::base::text::Escaped;
+use crate::kernel::{bindings, errno_of, series, slice, string, unexported};
+use crate::link::policy::parameters::advice;
 use kernel::error::from_err_ptr;
 use kernel::prelude::{c_char, c_int, c_void, CStr};
 use kernel::str::CStrExt;
 
 /// What is done with a name and its value, if it has one, that no parameter takes.
-type Unclaimed<'f> = &'f mut dyn FnMut(&CStr, *mut c_char);
+type Unknown<'f> = &'f mut dyn FnMut(&CStr, *mut c_char);
 
-fn terminated(text: &[u8]) -> Result<Buffer<u8>> {
-    Buffer::collect(text.iter().copied().chain([0]))
-}
-
-impl<'k> Announced<'k> {
-    /// Announces the module, and then sets its parameters from `text`, in `insmod`'s syntax. That
-    /// may run code of the module's.
-    pub(super) fn new(
-        formed: Formed<'k>,
-        linked: &LoadInfo<'_>,
-        text: &[u8],
-        report: &mut Report,
-    ) -> Result<Self> {
-        let mut copy = terminated(text)?;
-        // SAFETY: The module is being loaded, and only one call can take `formed`.
-        let arguments = unsafe { series::lasting_arguments(formed.as_ptr(), &mut copy) }?;
-        let mut announced = Self::notify(formed, linked)?;
-        // SAFETY: The arguments are those of `text`, and `copy` is still there.
-        unsafe { announced.set_parameters(text, arguments, report) }?;
-        Ok(announced)
-    }
-
-    /// # Safety
-    ///
-    /// `arguments` must be as for [`Self::parse`].
-    unsafe fn set_parameters(
-        &mut self,
-        text: &[u8],
-        arguments: *mut u8,
-        report: &mut Report,
-    ) -> Result {
-        self.has_params = true;
-        // SAFETY: The default is a static flag, and only a loader uses the module's.
-        unsafe { (*self.as_ptr()).async_probe_requested = services::async_probe().read_volatile() };
+impl Coming<'_, '_> {
+    /// Sets the parameters from `text`, in `insmod`'s syntax. That may run code of the module's.
+    #[doc(alias = "parse_args")]
+    pub(super) fn set_parameters(&self, text: &[u8], report: &mut Report) -> Result {
+        let (module, mut copy) = (self.0.module().as_ptr(), Buffer::c_string(text)?);
+        // SAFETY: Only a loader uses these fields, and the default is a static flag. The link has
+        // checked the table, and nothing changes it.
+        let (arguments, parameters) = unsafe {
+            (*module).async_probe_requested = unexported::async_probe().read_volatile();
+            let parameters = slice((*module).kp, (*module).num_kp as usize);
+            (series::lasting_arguments(module, &mut copy)?, parameters)
+        };
         if text.is_empty() {
             return Ok(());
         }
-        self.refuse_read_only(text)?;
-        // SAFETY: By this function's contract, and none of those that are named lacks a setter.
+        // SAFETY: The link has checked that each parameter has a name and operations.
+        let parts = |p: &bindings::kernel_param| unsafe { (string(p.name), (*p.ops).set) };
+        let declared = parameters.iter().map(parts);
+        let read_only = declared.clone().filter(|(_, setter)| setter.is_none());
+        self.refuse_to_set(read_only.map(|(name, _)| name), text)?;
+
+        let known = declared.map(|(name, _)| name.to_bytes());
+        // SAFETY: The arguments are a lasting copy, and none that they name lacks a setter. A value
+        // is null or a part of them.
         let ignored = unsafe {
-            self.parse(text, arguments, self.parameters(), &mut |name, value| {
+            self.parse(text, arguments, parameters, &mut |name, value| {
                 if !self.set_common(name, value) {
-                    self.note_unknown(name.to_bytes(), report);
+                    let (name, advice) = (name.to_bytes(), advice(name.to_bytes(), known.clone()));
+                    let name = Escaped(name);
+                    report.note(format_args!("unknown parameter '{name}' ignored: {advice}"));
                 }
             })
         }?;
         if !ignored.is_empty() {
+            let ignored = Escaped(&ignored);
             report.note(format_args!(
-                "the parameters after -- are ignored: {}",
-                Escaped(&ignored)
+                "the parameters after -- are ignored: {ignored}"
             ));
         }
         Ok(())
     }
 
-    fn parameters(&self) -> &[bindings::kernel_param] {
-        let module = self.as_ptr();
-        // SAFETY: The link has checked the table, and nothing changes it.
-        unsafe { slice((*module).kp, (*module).num_kp as usize) }
-    }
-
-    /// The kernel would call the setter that such a parameter does not have.
-    fn refuse_read_only(&self, text: &[u8]) -> Result {
-        // SAFETY: The link has checked that each parameter has operations.
-        let has_no_setter = |p: &&bindings::kernel_param| unsafe { (*p.ops).set.is_none() };
-        let read_only = self.parameters().iter().filter(has_no_setter);
-        let mut refusal: Option<Fault> = None;
-        if read_only.clone().next().is_some() {
-            let mut copy = terminated(text)?;
-            // SAFETY: No parameter is passed. The link has checked that their names are strings.
-            unsafe {
-                self.parse(text, copy.as_mut_ptr(), &[], &mut |name, _| {
-                    if read_only
-                        .clone()
-                        .any(|p| services::parameq(name.as_char_ptr(), p.name))
-                    {
-                        refusal = Some(fault!(
-                            BAD_PARAMETER,
-                            "{} cannot be set",
-                            Escaped(name.to_bytes())
-                        ));
-                    }
-                })
-            }?;
+    /// Fails if `text` has one of these `names`. The kernel would call the setter that they lack.
+    fn refuse_to_set<'n>(
+        &self,
+        names: impl Iterator<Item = &'n CStr> + Clone,
+        text: &[u8],
+    ) -> Result {
+        if names.clone().next().is_none() {
+            return Ok(());
         }
-        refusal.map_or(Ok(()), Err)
+        let (mut copy, mut verdict) = (Buffer::c_string(text)?, Ok(()));
+        // SAFETY: No parameter is passed, so nothing keeps the copy. `parameq` reads two strings.
+        unsafe {
+            self.parse(text, copy.as_mut_ptr(), &[], &mut |given, _| {
+                let is_given =
+                    |own: &CStr| unexported::parameq(given.as_char_ptr(), own.as_char_ptr());
+                if names.clone().any(is_given) {
+                    let given = Escaped(given.to_bytes());
+                    verdict = Err(fault!(BAD_PARAMETER, "{given} cannot be set"));
+                }
+            })
+        }?;
+        verdict
     }
 
     /// Has the kernel set the `parameters` that `text` names, and returns what follows a `--`.
@@ -115,35 +92,37 @@ impl<'k> Announced<'k> {
         text: &[u8],
         arguments: *mut u8,
         parameters: &[bindings::kernel_param],
-        mut unclaimed: Unclaimed<'_>,
+        mut unknown: Unknown<'_>,
     ) -> Result<Buffer<u8>> {
         /// # Safety
         ///
-        /// `name` must be a string, and `unclaimed` the only pointer in use to an [`Unclaimed`].
+        /// `name` must be a string, and `unknown` the only pointer in use to an [`Unknown`].
         unsafe extern "C" fn pass_on(
             name: *mut c_char,
             value: *mut c_char,
             _: *const c_char,
-            unclaimed: *mut c_void,
+            unknown: *mut c_void,
         ) -> c_int {
-            // SAFETY: By this function's contract.
-            unsafe { (*unclaimed.cast::<Unclaimed<'_>>())(CStr::from_char_ptr(name), value) };
+            // SAFETY: The caller passes such a name and such a pointer.
+            unsafe { (*unknown.cast::<Unknown<'_>>())(string(name), value) };
             0
         }
 
-        // SAFETY: By this function's contract. The arguments are a string that it may cut up.
-        let rest = from_err_ptr(unsafe {
-            services::parse_args(
-                (&raw const (*self.as_ptr()).name).cast(),
+        // SAFETY: The caller vouches for the parameters, and the arguments are a string that may be
+        // cut up. What it returns is an error, null, or the rest of that string.
+        let rest = unsafe {
+            from_err_ptr(unexported::parse_args(
+                (&raw const (*self.0.module().as_ptr()).name).cast(),
                 arguments,
                 parameters.as_ptr(),
                 parameters.len() as u32,
                 i16::MIN,
                 i16::MAX,
-                (&raw mut unclaimed).cast(),
+                (&raw mut unknown).cast(),
                 Some(pass_on),
-            )
-        });
+            ))
+            .map(|rest| string(rest))
+        };
         let rest = rest.map_err(|error| {
             let text = Escaped(text);
             fault!(
@@ -152,9 +131,7 @@ impl<'k> Announced<'k> {
             )
             .with_errno(errno_of(error))
         })?;
-        // SAFETY: It is null or points into the arguments, which end in a NUL.
-        let rest = (!rest.is_null()).then(|| unsafe { CStr::from_char_ptr(rest) }.to_bytes());
-        Buffer::copied(rest.unwrap_or_default())
+        Buffer::copied(rest.to_bytes())
     }
 
     /// Sets a parameter that every module has, and returns whether `name` is one.
@@ -162,9 +139,10 @@ impl<'k> Announced<'k> {
     /// # Safety
     ///
     /// `value` must be null or a string that may be cut up.
+    #[doc(alias = "unknown_module_param_cb")]
     unsafe fn set_common(&self, name: &CStr, value: *mut c_char) -> bool {
-        let module = self.as_ptr();
-        // SAFETY: By this function's contract. Only a loader uses the module's flag, and dynamic
+        let module = self.0.module().as_ptr();
+        // SAFETY: Both parsers take such a value. Only a loader uses the module's flag, and dynamic
         // debug does not write to the name.
         unsafe {
             if name == c"async_probe" {
@@ -175,7 +153,7 @@ impl<'k> Announced<'k> {
                 return true;
             }
             #[cfg(CONFIG_DYNAMIC_DEBUG_CORE)]
-            if services::ddebug_dyndbg_module_param_cb(
+            if unexported::ddebug_dyndbg_module_param_cb(
                 name.as_char_ptr().cast_mut(),
                 value,
                 (&raw const (*module).name).cast(),
@@ -185,26 +163,5 @@ impl<'k> Announced<'k> {
             }
         }
         false
-    }
-
-    fn note_unknown(&self, name: &[u8], report: &mut Report) {
-        // SAFETY: The link has checked that the names are strings.
-        let name_of = |p: &bindings::kernel_param| unsafe { CStr::from_char_ptr(p.name) };
-        let known = self.parameters().iter().map(|p| name_of(p).to_bytes());
-        let advice = written(|f| {
-            let mut nearest = Nearest::new(name);
-            known.clone().for_each(|known| nearest.offer(known));
-            if let Some(best) = nearest.best() {
-                write!(f, "the nearest is {}; ", Escaped(best))?;
-            }
-            match known.len() {
-                0 => f.write_str("the module has none"),
-                _ => write!(f, "the module has {}", List(known.clone().map(Escaped))),
-            }
-        });
-        report.note(format_args!(
-            "unknown parameter '{}' ignored: {advice}",
-            Escaped(name)
-        ));
     }
 }

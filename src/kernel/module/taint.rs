@@ -2,10 +2,10 @@
 
 //! Tainting the kernel and the module.
 
-use super::Listed;
+use super::Unformed;
 use crate::kernel::bindings::{self, *};
 use crate::link::policy::taints::{self, Bearer, Taint};
-use crate::link::{LoadInfo, Report};
+use crate::link::Report;
 
 const _: () = assert!(
     Taint::ProprietaryModule as u32 == TAINT_PROPRIETARY_MODULE
@@ -17,15 +17,15 @@ const _: () = assert!(
         && Taint::Test as u32 == TAINT_TEST
 );
 
-impl Listed<'_> {
+impl Unformed<'_, '_> {
     /// Applies the module's taints, and notes each that is new.
     #[doc(alias = "add_taint_module")]
-    pub(super) fn taint(&self, linked: &LoadInfo<'_>, is_verified: bool, report: &mut Report) {
+    pub(super) fn taint(&self, is_verified: bool, report: &mut Report) {
+        let (linked, module) = (self.linked, self.module());
         let is_unsigned = cfg!(CONFIG_MODULE_SIG) && !is_verified;
         taints::for_each(linked, is_unsigned, |taint, bearer, why| {
             if bearer != Bearer::Kernel {
-                // SAFETY: A listed module is valid, and each taint is a bit of this word.
-                unsafe { bindings::set_bit(taint as usize, &raw mut (*self.as_ptr()).taints) };
+                module.add_taint(taint as u32);
             }
             if bearer == Bearer::Module {
                 report.note(why);
@@ -34,11 +34,12 @@ impl Listed<'_> {
             }
         });
         // SAFETY: Only a loader uses this field, and the module is ours.
-        unsafe { (*self.as_ptr()).using_gplonly_symbols = linked.imports.uses_gpl_only };
+        unsafe { (*module.as_ptr()).using_gplonly_symbols = linked.imports.uses_gpl_only };
 
         #[cfg(CONFIG_MITIGATION_RETPOLINE)]
         // SAFETY: It only records that the mitigation is incomplete.
-        if !unsafe { crate::kernel::services::retpoline_module_ok(linked.object.info.retpoline) } {
+        if !unsafe { crate::kernel::unexported::retpoline_module_ok(linked.object.info.retpoline) }
+        {
             report.note(format_args!(
                 "the module does not say that it was built with retpolines"
             ));

@@ -4,7 +4,7 @@
 
 mod arm64;
 mod code;
-mod x86_64;
+pub mod x86_64;
 
 pub use arm64::Arm64;
 pub use code::{Encoded, Instruction, Misfit, Plan, SyntheticSection, Veneers};

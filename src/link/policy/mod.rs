@@ -5,6 +5,8 @@
 mod importer;
 pub mod licence;
 pub(crate) mod namespaces;
+pub mod notifiers;
+pub mod parameters;
 pub mod signature;
 pub mod taints;
 

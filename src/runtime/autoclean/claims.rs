@@ -8,9 +8,9 @@
 
 use crate::base::buffer::Buffer;
 use crate::base::fault::Result;
-use crate::kernel::module_list::{ModuleList, State};
-use crate::kernel::usage::Reference;
-use crate::kernel::{caller, Kernel};
+use crate::kernel::module::{ModuleList, State};
+use crate::kernel::sys::usage::Reference;
+use crate::kernel::{sys::task, Kernel};
 use crate::link::object::Name;
 use kernel::task::Pid;
 
@@ -18,7 +18,7 @@ use kernel::task::Pid;
 struct Claim {
     name: Name,
     /// The open file and the process that the report went to.
-    client: u64,
+    opener: u64,
     process: Pid,
     /// That process has unloaded the module, so a later one of this name is in no danger.
     is_spent: bool,
@@ -29,21 +29,21 @@ struct Claim {
 pub(super) struct Claims(Buffer<Claim>);
 
 impl Claims {
-    /// The current process has been told, through `client`, that the module `name` is due.
-    pub(super) fn add(&mut self, client: u64, name: Name) -> Result {
-        let (_, process) = caller::ids();
+    /// The current process has been told, through `opener`, that the module `name` is due.
+    pub(super) fn add(&mut self, opener: u64, name: Name) -> Result {
+        let (_, process) = task::ids();
         self.0.push(Claim {
             name,
-            client,
+            opener,
             process,
             is_spent: false,
             held: None,
         })
     }
 
-    /// `client` is done with its report.
-    pub(super) fn end(&mut self, client: u64) {
-        self.0.retain(|claim| claim.client != client);
+    /// `opener` is done with its report.
+    pub(super) fn end(&mut self, opener: u64) {
+        self.0.retain(|claim| claim.opener != opener);
     }
 
     /// Holds the claimed modules whose names are `wanted`, unless they are being unloaded already.
@@ -58,7 +58,7 @@ impl Claims {
 
     /// The current process is unloading the module `name`.
     pub(super) fn unloaded(&mut self, name: &[u8]) {
-        let (_, process) = caller::ids();
+        let (_, process) = task::ids();
         for claim in self.0.iter_mut().filter(|c| c.name.as_bytes() == name) {
             // Only a forced unload finds one.
             claim.held = None;

@@ -4,16 +4,16 @@
 //! sweep unloads them.
 
 mod claims;
-mod client;
+mod opener;
 
-pub(crate) use client::Client;
+pub(crate) use opener::Opener;
 
 use crate::base::buffer::Buffer;
 use crate::base::fault::Result;
 use crate::base::text::Text;
-use crate::kernel::module_list::{Entry, State};
-use crate::kernel::notifier::Change;
-use crate::kernel::usage::Watch;
+use crate::kernel::module::{Entry, State};
+use crate::kernel::sys::notifier::Change;
+use crate::kernel::sys::usage::Watch;
 use crate::kernel::Kernel;
 use crate::link::object::Name;
 use crate::load::Mark;
@@ -42,9 +42,9 @@ struct Table {
     /// It sees the uses since the last sweep.
     watch: Option<Watch>,
     claims: Claims,
-    /// How many [`Client`]s can write.
+    /// How many [`Opener`]s can write.
     writers: usize,
-    last_client: u64,
+    last_opener: u64,
 }
 
 /// The marked modules. Its lock is taken outside `module_mutex`.
@@ -103,25 +103,25 @@ impl Marks {
         table.claims.revoke(kernel, |claimed| claimed == name);
     }
 
-    /// Judges each marked module for `client`, users before what they use. The caller knows those
+    /// Judges each marked module for `opener`, users before what they use. The caller knows those
     /// named in `busy` to be at work.
     pub(crate) fn sweep(
         &self,
         kernel: &Kernel,
-        client: &Client,
+        opener: &Opener,
         busy: &[u8],
     ) -> Result<Buffer<Text>> {
         // To end a watch takes a grace period, which no load is to wait for: it outlives the lock.
         let last;
         let mut table = self.table.lock();
-        let is_loading = table.writers > usize::from(client.writes);
+        let is_loading = table.writers > usize::from(opener.writes);
         let Table {
             marked,
             watch,
             claims,
             ..
         } = &mut *table;
-        claims.end(client.id);
+        claims.end(opener.id);
         // The new watch begins before the old one is read, so that no use falls between them.
         let ids = marked.iter().filter(|m| m.doubt.is_none()).map(|m| m.id);
         let next = ids.clone().next().map(|_| Watch::new(ids)).transpose()?;
@@ -147,7 +147,7 @@ impl Marks {
             lines.push(match (reason, marked.idle_sweeps) {
                 (Some(reason), _) => Text::new(format_args!("busy {name} {reason}")),
                 (None, SWEEPS) => {
-                    claims.add(client.id, name)?;
+                    claims.add(opener.id, name)?;
                     claimed += 1;
                     Text::new(format_args!("due {name}"))
                 }

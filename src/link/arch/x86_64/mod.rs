@@ -7,6 +7,7 @@ mod decode;
 mod orc;
 mod shared;
 mod sites;
+pub mod static_call;
 
 use super::{Arch, Formula, Width};
 use crate::base::fault::Result;
