@@ -8,7 +8,12 @@ use core::ops::{Deref, DerefMut};
 #[cfg(MODULE)]
 mod storage {
     use kernel::alloc::flags::{__GFP_NOWARN, GFP_KERNEL};
+    pub use kernel::alloc::KBox as Box;
     pub(super) use kernel::alloc::KVVec as Vec;
+
+    pub(super) fn boxed<T>(value: T) -> Option<Box<T>> {
+        Box::new(value, GFP_KERNEL).ok()
+    }
 
     pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize) -> bool {
         items.reserve(more, GFP_KERNEL | __GFP_NOWARN).is_ok()
@@ -29,7 +34,12 @@ mod storage {
 
 #[cfg(not(MODULE))]
 mod storage {
+    pub use alloc::boxed::Box;
     pub(super) use alloc::vec::Vec;
+
+    pub(super) fn boxed<T>(value: T) -> Option<Box<T>> {
+        Some(Box::new(value))
+    }
 
     pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize) -> bool {
         items.try_reserve(more).is_ok()
@@ -49,6 +59,14 @@ mod storage {
         items.resize(len, item);
         true
     }
+}
+
+pub use storage::Box;
+
+/// What `make` returns, on the heap. The kernel's stack is small, and only this frame holds it there.
+#[inline(never)]
+pub fn boxed<T>(make: impl FnOnce() -> Result<T>) -> Result<Box<T>> {
+    storage::boxed(make()?).ok_or_else(Fault::out_of_memory)
 }
 
 /// The fewest items that a buffer makes room for, which spares short ones from growing at all.

@@ -2,7 +2,7 @@
 
 //! The order of a link, and the proof that it was followed.
 
-use crate::base::buffer::Buffer;
+use crate::base::buffer::{boxed, Box, Buffer};
 use crate::base::fault::{Report, Result};
 use crate::base::text::until_nul;
 use crate::link::image::{PerArea, Span};
@@ -38,7 +38,7 @@ pub fn link<'a, E: Environment<'a>>(
     mut reached: impl FnMut(Step<'_, 'a>) -> Result,
 ) -> Result<Linked<'a, E>> {
     let (file, target) = (environment.file(), environment.target());
-    let object = Object::parse(file, target, environment.force(), report)?;
+    let object = boxed(|| Object::parse(file, target, environment.force(), report))?;
     reached(Step::Parsed(&object))?;
     signature::check_forced(&object, || environment.enforcement())?;
     object.check_build(report);
@@ -46,7 +46,7 @@ pub fn link<'a, E: Environment<'a>>(
     report.verdict()?;
     reached(Step::Matched(&object))?;
 
-    let layout = Layout::new(&object, report)?;
+    let layout = boxed(|| Layout::new(&object, report))?;
     reached(Step::LaidOut)?;
 
     let imports = environment.resolve(&object, report)?;
@@ -189,9 +189,9 @@ impl<'a, E: Environment<'a>> Linked<'a, E> {
 #[doc(alias = "load_info")]
 pub struct LoadInfo<'a> {
     /// The file.
-    pub object: Object<'a>,
+    pub object: Box<Object<'a>>,
     /// Its layout.
-    pub layout: Layout<'a>,
+    pub layout: Box<Layout<'a>>,
     /// Its imports.
     pub imports: Imports,
     /// The address of each area.

@@ -2,7 +2,7 @@
 
 //! The record of one load: what was found, how long it took, and telling the logs.
 
-use super::log::{Level, Log};
+use super::log::{log, Level, Log};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{codes, Errno, Fault, Report};
 use crate::base::text::written;
@@ -111,7 +111,7 @@ impl Attempt {
     /// Logs the notes that are not in the log yet.
     pub(super) fn log_notes(&mut self) {
         for note in self.report.notes().skip(self.logged_notes) {
-            Log::new(self.name, Level::Warning).line(format_args!("note: {note}"));
+            log(self.name, Level::Warning, format_args!("note: {note}"));
             self.logged_notes += 1;
         }
     }
@@ -155,6 +155,7 @@ impl Attempt {
         first.is_some_and(|fault| *fault.code() == codes::NOT_CAPABLE)
     }
 
+    #[inline(never)]
     fn log_verdict(&mut self, errno: Option<Errno>, takes_report: bool) {
         let mut log = Log::new(self.name, errno.map_or(Level::Info, |_| Level::Error));
         let run = if self.is_dry_run { "dry run " } else { "" };

@@ -17,8 +17,14 @@ pub(crate) enum Level {
     Info,
 }
 
+/// Logs one line about the module `name`. A [`Log`] is large, and this keeps it off the caller's stack.
+#[inline(never)]
+pub(crate) fn log(name: Option<Name>, level: Level, line: fmt::Arguments<'_>) {
+    Log::new(name, level).line(line);
+}
+
 /// Writes text to the kernel log, with the module's name before each line.
-pub(crate) struct Log {
+pub(super) struct Log {
     name: Option<Name>,
     level: Level,
     line: [u8; LOG_LINE],
@@ -27,7 +33,7 @@ pub(crate) struct Log {
 
 impl Log {
     /// A log of the module `name`.
-    pub(crate) fn new(name: Option<Name>, level: Level) -> Self {
+    pub(super) fn new(name: Option<Name>, level: Level) -> Self {
         Self {
             name,
             level,
@@ -43,7 +49,7 @@ impl Log {
     }
 
     /// Writes `text` and a line break.
-    pub(crate) fn line(&mut self, text: impl Display) {
+    pub(super) fn line(&mut self, text: impl Display) {
         self.lines(format_args!("{text}\n"));
     }
 

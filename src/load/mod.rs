@@ -16,7 +16,7 @@ pub(crate) mod unpack;
 
 pub(crate) use attempt::Attempt;
 pub(crate) use init::{crashed, initialise, Runner};
-pub(crate) use log::{Level, Log};
+pub(crate) use log::{log, Level};
 pub(crate) use mark::Mark;
 pub(crate) use read::read;
 

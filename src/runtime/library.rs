@@ -10,15 +10,20 @@ use crate::kernel::module::{Entry, ModuleList, Wait};
 use crate::kernel::sys::file::ModuleFile;
 use crate::kernel::{sys::task, Kernel};
 use crate::link::object::Name;
-use crate::load::{self, gates, Attempt, Level, Log, Request, Runner};
+use crate::load::{self, gates, log, Attempt, Level, Request, Runner};
 use kernel::prelude::CStr;
 use kernel::sync::Arc;
 
 /// The value of `result`. If it has none, the log says why the client's `call` fails.
 pub(super) fn explained<T>(client: &Client, call: &str, result: Result<T>) -> Option<T> {
-    let log =
-        |fault| Log::new(Some(client.name()), Level::Info).line(format_args!("{call}: {fault}"));
-    result.map_err(log).ok()
+    let explain = |fault| {
+        log(
+            Some(client.name()),
+            Level::Info,
+            format_args!("{call}: {fault}"),
+        )
+    };
+    result.map_err(explain).ok()
 }
 
 /// Opens the module `wanted`, which is a name or a path, and returns its handle.
@@ -115,9 +120,13 @@ pub(super) fn symbol(
     })?;
     if client.is_proprietary() && !was_proprietary {
         let module = Escaped(module.name());
-        Log::new(Some(client.name()), Level::Warning).line(format_args!(
-            "note: the module takes a symbol from {module}, and inherits its proprietary taint"
-        ));
+        log(
+            Some(client.name()),
+            Level::Warning,
+            format_args!(
+                "note: the module takes a symbol from {module}, and inherits its proprietary taint"
+            ),
+        );
     }
     Ok(symbol)
 }

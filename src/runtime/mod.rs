@@ -131,8 +131,11 @@ impl Services for Runtime {
     }
 
     fn ended(&self, name: Name, status: c_int) {
-        load::Log::new(Some(name), load::Level::Info)
-            .line(format_args!("ended with status {status}"));
+        load::log(
+            Some(name),
+            load::Level::Info,
+            format_args!("ended with status {status}"),
+        );
         self.events.ended(name, status);
     }
 }

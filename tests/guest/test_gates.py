@@ -9,7 +9,15 @@ import struct
 from bench import kernel
 from bench.elf import Elf
 from bench.files import greet_ko, importing, provider_ko
-from bench.kernel import SYS_FINIT_MODULE, SYS_INIT_MODULE, attribute, libc, modules, parameter, unload
+from bench.kernel import (
+    SYS_FINIT_MODULE,
+    SYS_INIT_MODULE,
+    attribute,
+    libc,
+    modules,
+    parameter,
+    unload,
+)
 from bench.loaders import (
     ALL,
     OURS,

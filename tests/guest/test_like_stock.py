@@ -11,6 +11,9 @@ import struct
 import time
 from pathlib import Path
 
+from test_gates import set_capability
+from test_init import assert_waits, held_in_init
+
 from bench import kernel
 from bench.elf import Elf
 from bench.files import greet_ko, scripted_ko
@@ -29,8 +32,6 @@ from bench.loaders import (
 from bench.paths import DEVICE, PAYLOADS
 from bench.processes import Child, in_child, shell, through
 from bench.registry import fixture, test
-from test_gates import set_capability
-from test_init import assert_waits, held_in_init
 
 CONTEXT = PAYLOADS / "context.ko"
 WRITERS = {"closing": "cat", "exiting": "busybox cat"}
@@ -66,6 +67,7 @@ def init_under_dlopen_has_a_root(opener):
     log = Log()
     by_stream(PAYLOADS / "program.ko", f"{opener}={CONTEXT}").ok()
     wait_for(lambda: parameter("program", "answer") == "1", "dlopen")
+    unload("program")
     assert "context: init: open=0 " in log, log
 
 
