@@ -155,6 +155,13 @@ impl Buffer<u8> {
     }
 }
 
+impl core::fmt::Write for Buffer<u8> {
+    fn write_str(&mut self, text: &str) -> core::fmt::Result {
+        let written = self.extend_from_slice(text.as_bytes());
+        written.map_err(|_| core::fmt::Error)
+    }
+}
+
 #[inline]
 fn fitted(did_fit: bool) -> Result {
     did_fit.then_some(()).ok_or_else(Fault::out_of_memory)

@@ -9,5 +9,6 @@ pub mod buffer;
 mod demangle;
 pub mod fault;
 pub mod limits;
+pub mod prelude;
 pub mod sort;
 pub mod text;

@@ -84,9 +84,7 @@ impl Write for Text {
         if self.bytes.len() + piece.len() > Self::LIMIT {
             return Err(fmt::Error);
         }
-        self.bytes
-            .extend_from_slice(piece.as_bytes())
-            .map_err(|_| fmt::Error)
+        self.bytes.write_str(piece)
     }
 }
 

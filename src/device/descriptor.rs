@@ -43,14 +43,10 @@ pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
 
     let buffer = (arguments.report, arguments.report_size);
     let reported = user::write_report(&*attempt, buffer, &mut arguments.report_length);
-    arguments.phase_ns = attempt.times();
+    arguments.phase_ns = attempt.clock.times;
     let answered = writer.write(&arguments).and(reported);
     // A module that is loaded must not seem refused, even to a caller whose buffers are bad.
-    verdict.and(if attempt.is_dry_run() {
-        answered
-    } else {
-        Ok(())
-    })
+    verdict.and(if attempt.is_dry_run { answered } else { Ok(()) })
 }
 
 fn prepare<'k>(

@@ -4,27 +4,20 @@
 
 use super::user;
 use crate::base::text::{until_nul, written};
-use crate::kernel::error_of;
 use crate::kernel::sys::uapi::{KeepArguments, SweepArguments};
-use crate::link::Fault;
 use crate::load::gates;
 use crate::runtime::autoclean::Opener;
 use crate::runtime::Runtime;
 use kernel::prelude::*;
 use kernel::uaccess::UserSlice;
 
-fn error(fault: Fault) -> Error {
-    error_of(fault.errno())
-}
-
 pub(super) fn sweep(runtime: &Runtime, opener: &Opener, argument: UserPtr) -> Result {
-    gates::capability().map_err(error)?;
+    gates::capability()?;
     let (mut reader, mut writer) =
         UserSlice::new(argument, size_of::<SweepArguments>()).reader_writer();
     let mut arguments: SweepArguments = reader.read()?;
-    let busy = user::read_text(arguments.busy, "the names").map_err(error)?;
-    let lines = runtime.marks.sweep(&runtime.kernel, opener, &busy);
-    let lines = lines.map_err(error)?;
+    let busy = user::read_text(arguments.busy, "the names")?;
+    let lines = runtime.marks.sweep(&runtime.kernel, opener, &busy)?;
     user::write_report(
         written(|f| lines.iter().try_for_each(|line| writeln!(f, "{line}"))),
         (arguments.report, arguments.report_size),
@@ -34,7 +27,7 @@ pub(super) fn sweep(runtime: &Runtime, opener: &Opener, argument: UserPtr) -> Re
 }
 
 pub(super) fn keep(runtime: &Runtime, argument: UserPtr) -> Result {
-    gates::capability().map_err(error)?;
+    gates::capability()?;
     let mut reader = UserSlice::new(argument, size_of::<KeepArguments>()).reader();
     let KeepArguments { name } = reader.read()?;
     runtime.marks.keep(&runtime.kernel, until_nul(&name));

@@ -10,10 +10,10 @@ mod stream;
 mod user;
 mod watcher;
 
-use crate::base::fault::{fault, Errno};
+use crate::base::fault::fault;
 use crate::kernel::sys::miscdevice::OpenFile;
 use crate::kernel::sys::pages::Pages;
-use crate::kernel::sys::task::{Closing, FileTable, Syscall};
+use crate::kernel::sys::task::{self, Closing, FileTable, Syscall};
 use crate::kernel::sys::uapi;
 use crate::load::{gates, Runner};
 use crate::runtime::autoclean::Opener;
@@ -56,7 +56,7 @@ impl OpenFile for Session {
         let reads = file.flags() & O_ACCMODE != O_WRONLY;
         let watcher = reads.then(|| Watcher::new(&runtime)).transpose()?;
         let writes = file.flags() & O_ACCMODE != O_RDONLY;
-        let opener = Opener::new(runtime.clone(), writes).map_err(|_| ENOMEM)?;
+        let opener = Opener::new(runtime.clone(), writes)?;
         let session = try_pin_init!(Self { runtime, opener, watcher, upload <- new_mutex!(None) });
         KBox::pin_init(session, GFP_KERNEL)
     }
@@ -151,9 +151,9 @@ fn append(pages: &mut Pages, source: &mut IovIterSource<'_>) -> crate::link::Res
     while !source.is_empty() {
         if pages.append(|room| Ok(source.copy_from_iter(room)))? == 0 {
             let fault = fault!(BAD_REQUEST, "the data of a write cannot be read");
-            return Err(fault.with_errno(Errno(-EFAULT.to_errno())));
+            return Err(fault.with_errno(EFAULT));
         }
-        crate::load::checkpoint()?;
+        task::checkpoint()?;
     }
     let beginning = pages.beginning();
     if before < Format::PREFIX_LEN

@@ -5,7 +5,6 @@
 use crate::base::buffer::Buffer;
 use crate::base::fault::{ensure, fault};
 use crate::base::limits::MAX_PARAMS;
-use crate::kernel::errno_of;
 use core::fmt::{self, Display, Write};
 use kernel::prelude::*;
 use kernel::uaccess::{UserSlice, UserSliceWriter};
@@ -20,9 +19,8 @@ pub(super) fn read_text(address: u64, what: &str) -> crate::link::Result<Buffer<
         let mut text = Buffer::filled(0, room + 2)?;
         let reader = UserSlice::new(UserPtr::from_addr(address as usize), text.len()).reader();
         let len = reader.strcpy_into_buf(&mut text).map(CStr::count_bytes);
-        let len = len.map_err(|error| {
-            fault!(BAD_REQUEST, "{what} cannot be read").with_errno(errno_of(error))
-        })?;
+        let len =
+            len.map_err(|error| fault!(BAD_REQUEST, "{what} cannot be read").with_errno(error))?;
         if len <= room {
             text.truncate(len);
             return Ok(text);

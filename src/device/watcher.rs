@@ -2,6 +2,7 @@
 
 //! Reading events from the device.
 
+use crate::base::buffer::Buffer;
 use crate::runtime::events::ReaderId;
 use crate::runtime::Runtime;
 use kernel::fs::File;
@@ -17,7 +18,7 @@ pub(super) struct Watcher {
     /// Events, and how many of their bytes are read. No load waits for this lock, as it would for
     /// that of the events if a copy to user space stalled.
     #[pin]
-    taken: Mutex<(KVVec<u8>, usize)>,
+    taken: Mutex<(Buffer<u8>, usize)>,
 }
 
 struct Subscription {
@@ -33,7 +34,7 @@ impl Watcher {
         };
         let watcher = try_pin_init!(Self {
             reader,
-            taken <- new_mutex!((KVVec::new(), 0)),
+            taken <- new_mutex!((Buffer::new(), 0)),
         });
         KBox::pin_init(watcher, GFP_KERNEL)
     }

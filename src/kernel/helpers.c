@@ -239,14 +239,11 @@ void rsloader_list_del_rcu(struct list_head *entry)
 	list_del_rcu(entry);
 }
 
-bool rsloader_llist_add(struct llist_node *entry, struct llist_head *head)
+/* Adds @entry to the list at @head, which @work empties. */
+void rsloader_llist_queue(struct llist_node *entry, struct llist_head *head, struct work_struct *work)
 {
-	return llist_add(entry, head);
-}
-
-void rsloader_schedule_work(struct work_struct *work)
-{
-	schedule_work(work);
+	if (llist_add(entry, head))
+		schedule_work(work);
 }
 
 /* A work whose allocations are charged to the cgroup of the task that starts it. */

@@ -113,17 +113,31 @@ impl Running for Kernel {
 
 fn refuse_to_start(fault: Fault) -> Error {
     pr_err!("{}\n", format_args!("{}", fault.facts()));
-    error_of(fault.errno())
+    fault.into()
 }
 
-/// The kernel's form of a fault's error number.
-pub(crate) fn error_of(errno: Errno) -> Error {
-    Error::from_errno(-errno.0)
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        Self::from_errno(-errno.0)
+    }
 }
 
-/// A fault's form of the kernel's `error`.
-pub(crate) fn errno_of(error: Error) -> Errno {
-    Errno(-error.to_errno())
+impl From<Error> for Errno {
+    fn from(error: Error) -> Self {
+        Self(-error.to_errno())
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        fault.errno().into()
+    }
+}
+
+impl From<kernel::alloc::AllocError> for Fault {
+    fn from(_: kernel::alloc::AllocError) -> Self {
+        Self::out_of_memory()
+    }
 }
 
 /// Where the 32 bits at `offset` point, counted from their own address.

@@ -2,7 +2,7 @@
 
 //! The layouts of the kernel's structs, which depend on its configuration.
 
-use crate::base::fault::{ensure, Result};
+use crate::base::prelude::*;
 use crate::link::types::btf::{Btf, Field};
 
 /// A [`Field`] of whole bytes. It is small, because an [`Abi`] passes over the kernel's stack.

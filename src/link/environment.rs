@@ -2,7 +2,7 @@
 
 //! What a link asks of its surroundings.
 
-use crate::base::fault::{Report, Result};
+use crate::base::prelude::*;
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
 use crate::link::{Image, Imports, Layout, Object, Target};

@@ -2,9 +2,7 @@
 
 //! Where kallsyms takes a module's functions to start.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
-use crate::base::sort::sort;
+use crate::base::prelude::*;
 use crate::link::elf::format::{Symbol, SHN_UNDEF};
 use core::ops::Range;
 

@@ -2,7 +2,7 @@
 
 //! The memory that a module is linked into.
 
-use crate::base::fault::{fault, Result};
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use core::ops::{Index, IndexMut};
 

@@ -5,9 +5,7 @@
 //! While init runs the kernel uses a copy of the file's whole table. After that it uses a second
 //! one, without the symbols that are gone.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_ALL_NAMES;
+use crate::base::prelude::*;
 use crate::link::elf::format::*;
 use crate::link::elf::Shndx;
 use crate::link::image::Span;

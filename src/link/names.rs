@@ -2,8 +2,7 @@
 
 //! Finding names: exactly, in a hash index, or nearly, to suggest a spelling.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 
 /// A hash index from names to small numbers. It keeps no names, so a lookup yields candidates.
 ///

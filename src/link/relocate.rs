@@ -2,9 +2,7 @@
 
 //! The one writer of relocations. What each type computes is the architecture's data.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Fault, Report, Result};
-use crate::base::text::written;
+use crate::base::prelude::*;
 use crate::link::arch::{Formula, Instruction, Misfit, Veneers, Width};
 use crate::link::elf::format::{index, Rela, SHF_RELA_LIVEPATCH, SHT_RELA};
 use crate::link::elf::{Section, Shndx};

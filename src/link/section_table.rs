@@ -2,8 +2,7 @@
 
 //! ELF headers with final addresses, for those of the kernel's functions that want to read a module's sections.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
+use crate::base::prelude::*;
 use crate::link::elf::format::*;
 use crate::link::image::Span;
 use crate::link::layout::Output;

@@ -4,7 +4,7 @@
 //!
 //! Nothing here verifies anything. It serves to split a stream and to explain the kernel's verdict.
 
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use core::fmt::{self, Display};
 

@@ -2,7 +2,7 @@
 
 //! What the linker must know about the kernel that it links for.
 
-use crate::base::fault::{fault, Result};
+use crate::base::prelude::*;
 use crate::link::arch::Arch;
 
 pub use crate::link::abi::*;
@@ -57,10 +57,7 @@ impl Target<'_> {
 
     /// Lets other work run, and fails if the caller has been killed.
     pub fn checkpoint(&self) -> Result {
-        if (self.should_stop)() {
-            return Err(fault!(INTERRUPTED, "the loading process was killed"));
-        }
-        Ok(())
+        Fault::if_killed((self.should_stop)())
     }
 
     /// A [`Self::checkpoint`] for the loop that is at its `step`th step.

@@ -2,8 +2,7 @@
 
 //! Filling a module's memory.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{Report, Result};
+use crate::base::prelude::*;
 use crate::link::elf::Shndx;
 use crate::link::image::Region;
 use crate::link::imports::Bindings;

@@ -7,7 +7,7 @@ use crate::base::buffer::Buffer;
 use crate::base::fault::{codes, Errno, Fault, Report};
 use crate::base::text::written;
 use crate::kernel::sys::uapi::{Phase, PhaseTimes};
-use crate::kernel::{errno_of, error_of, sys::audit, sys::task, Kernel, MAX_ERRNO};
+use crate::kernel::{sys::audit, sys::task, Kernel, MAX_ERRNO};
 use crate::link::object::Name;
 use core::fmt::{self, Display};
 use kernel::prelude::*;
@@ -16,21 +16,21 @@ use kernel::time::{Instant, Monotonic};
 /// One try at loading one object.
 pub(crate) struct Attempt {
     /// The module's name, once that is known.
-    pub(super) name: Option<Name>,
+    pub(crate) name: Option<Name>,
     pub(super) report: Report,
     /// A dry run's load map, as lines of the report.
     pub(super) map: Buffer<u8>,
-    is_dry_run: bool,
+    pub(crate) is_dry_run: bool,
     /// Whether the module was listed, and so has an audit record.
     is_announced: bool,
     /// How many notes are in the log.
     logged_notes: usize,
-    pub(super) clock: Clock,
+    pub(crate) clock: Clock,
 }
 
 /// The time that each phase takes.
-pub(super) struct Clock {
-    times: PhaseTimes,
+pub(crate) struct Clock {
+    pub(crate) times: PhaseTimes,
     phase: (Phase, Instant<Monotonic>),
 }
 
@@ -47,7 +47,7 @@ impl Clock {
 
 impl Attempt {
     /// Begins a load, in [`Phase::Read`]. It is boxed because a report is large for a kernel stack.
-    pub(crate) fn new(is_dry_run: bool) -> Result<KBox<Self>> {
+    pub(crate) fn new(is_dry_run: bool) -> crate::link::Result<KBox<Self>> {
         let attempt = Self {
             name: None,
             report: Report::default(),
@@ -63,29 +63,9 @@ impl Attempt {
         Ok(KBox::new(attempt, GFP_KERNEL)?)
     }
 
-    /// The module's name, once that is known.
-    pub(crate) fn name(&self) -> Option<Name> {
-        self.name
-    }
-
-    /// Makes it one of the module `name`.
-    pub(crate) fn set_name(&mut self, name: Option<Name>) {
-        self.name = name;
-    }
-
-    /// Whether nothing is to be loaded.
-    pub(crate) fn is_dry_run(&self) -> bool {
-        self.is_dry_run
-    }
-
     /// Counts the time from now on toward `phase`.
     pub(crate) fn enter(&mut self, phase: Phase) {
         self.clock.enter(phase);
-    }
-
-    /// The time that each phase has taken.
-    pub(crate) fn times(&self) -> PhaseTimes {
-        self.clock.times
     }
 
     /// Writes the audit record and the remarks so far, taints among them, before any code of the
@@ -97,12 +77,8 @@ impl Attempt {
     ) {
         audit::record(self.operation(), self.name, None, None);
         for symbol in unexported {
-            audit::record(
-                c"rsloader-import-kallsyms",
-                self.name,
-                None,
-                Some((kernel, symbol)),
-            );
+            let symbol = Some((kernel, symbol));
+            audit::record(c"rsloader-import-kallsyms", self.name, None, symbol);
         }
         self.is_announced = true;
         self.log_notes();
@@ -146,7 +122,7 @@ impl Attempt {
         if errno.is_some() || !self.is_announced {
             audit::record(self.operation(), self.name, errno, None);
         }
-        errno.map_or(Ok(()), |errno| Err(error_of(errno)))
+        errno.map_or(Ok(()), |errno| Err(errno.into()))
     }
 
     /// Whether it was refused for want of the capability, which anyone may bring about at will.
@@ -194,20 +170,19 @@ impl Display for Attempt {
 
 /// Whether it is one of the errors by which the kernel restarts a call, and that no program may see.
 fn is_restart(errno: Errno) -> bool {
-    [
-        ERESTARTSYS,
-        ERESTARTNOINTR,
-        ERESTARTNOHAND,
-        ERESTART_RESTARTBLOCK,
-    ]
-    .map(errno_of)
-    .contains(&errno)
+    let error = Error::from(errno);
+    matches!(
+        error,
+        ERESTARTSYS | ERESTARTNOINTR | ERESTARTNOHAND | ERESTART_RESTARTBLOCK
+    )
 }
 
 /// `ENOENT`, or the number where it has no name.
 pub(super) fn errno_name(errno: Errno) -> impl Display {
     written(move |f| {
-        let error = (1..=MAX_ERRNO).contains(&errno.0).then(|| error_of(errno));
+        let error = (1..=MAX_ERRNO)
+            .contains(&errno.0)
+            .then(|| Error::from(errno));
         match error.and_then(|error| error.name()?.to_str().ok()) {
             Some(name) => f.write_str(name),
             None => write!(f, "error {}", errno.0),

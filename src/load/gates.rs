@@ -2,11 +2,10 @@
 
 //! The gates of docs/security.md, and what to say when one is shut. All run in the caller's task.
 
-use crate::base::fault::{ensure, fault, Errno, Fault, Result};
-use crate::base::text::written;
+use crate::base::prelude::*;
 use crate::kernel::module::Admitted;
 use crate::kernel::sys::task::Syscall;
-use crate::kernel::{errno_of, sys::task, Kernel};
+use crate::kernel::{sys::task, Kernel};
 use crate::link::object::{Force, Name};
 use crate::link::signature::{Signer, MARKER};
 use core::fmt::Display;
@@ -74,7 +73,7 @@ fn stream_refused(error: Error) -> Fault {
         POLICY_REFUSES_STREAM,
         "a security module refuses a module that does not come as a file"
     )
-    .with_errno(errno_of(error))
+    .with_errno(error)
 }
 
 /// The kernel's check of the signature, with `sig_enforce` and lockdown.
@@ -84,7 +83,7 @@ pub(super) fn signature<'a>(
     force: Force,
 ) -> Result<Admitted<'a>> {
     let verdict = kernel.check_signature(image, force);
-    verdict.map_err(|error| explain(kernel, image, force, error).with_errno(errno_of(error)))
+    verdict.map_err(|error| explain(kernel, image, force, error).with_errno(error))
 }
 
 /// Why the check of the signature gave `error`.
@@ -103,7 +102,7 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
         Some(signer) => signer.fmt(f),
         None => f.write_str("no signer can be read from it"),
     });
-    match kernel.diagnose_signature(signed).map_err(errno_of) {
+    match kernel.diagnose_signature(signed).map_err(Errno::from) {
         Err(Errno::ENOKEY) => fault!(
             UNTRUSTED_KEY,
             "{gate} requires a trusted key, and the kernel does not trust this one: {signer}"
@@ -121,13 +120,8 @@ fn explain(kernel: &Kernel, image: &[u8], force: Force, error: Error) -> Fault {
 
 /// Whether `module_blacklist=` lets the module `name` load.
 pub(super) fn blacklist(kernel: &Kernel, name: Name) -> Result {
-    ensure!(
-        !kernel
-            .module_blacklist()
-            .split(|&byte| byte == b',')
-            .any(|listed| listed == name.as_bytes()),
-        BLACKLISTED,
-        "module_blacklist= lists {name}"
-    );
+    let mut list = kernel.module_blacklist().split(|&byte| byte == b',');
+    let is_listed = list.any(|listed| listed == name.as_bytes());
+    ensure!(!is_listed, BLACKLISTED, "module_blacklist= lists {name}");
     Ok(())
 }

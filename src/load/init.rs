@@ -3,7 +3,7 @@
 //! Running a module's init, and judging how that ends.
 
 use super::{attempt, Attempt};
-use crate::base::fault::{fault, Errno, Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::object::Name;

@@ -20,9 +20,9 @@ pub(crate) use log::{log, Level};
 pub(crate) use mark::Mark;
 pub(crate) use read::read;
 
-use crate::base::fault::{ensure, Result};
+use crate::base::prelude::*;
 use crate::kernel::module::{Admitted, Claim, Linked, Ready, Unformed, Wait};
-use crate::kernel::sys::task::should_stop;
+use crate::kernel::sys::task::checkpoint;
 use crate::kernel::sys::uapi::Phase;
 use crate::kernel::Kernel;
 use crate::link::imports::check_unique;
@@ -73,7 +73,7 @@ fn link_and_register<'k>(
     attempt: &mut Attempt,
 ) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Parse);
-    let is_dry_run = attempt.is_dry_run();
+    let is_dry_run = attempt.is_dry_run;
     let mut claim = None;
     let wait = neighbours::wait_for_provider;
     let mut linked = kernel.link(admitted, is_dry_run, wait, &mut attempt.report, |step| {
@@ -136,15 +136,5 @@ fn end_dry_run<'k: 'a, 'a>(
         &mut attempt.report,
     )?;
     attempt.map = map::describe(kernel, linked.info(), &list)?;
-    Ok(())
-}
-
-/// Lets other work run, and fails if the caller has been killed.
-pub(crate) fn checkpoint() -> Result {
-    ensure!(
-        !should_stop(),
-        INTERRUPTED,
-        "the loading process was killed"
-    );
     Ok(())
 }

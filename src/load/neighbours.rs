@@ -2,10 +2,9 @@
 
 //! A load's dealings with other modules: one that has its name, and those that it imports from.
 
-use crate::base::fault::{fault, Errno, Fault, Result};
-use crate::base::text::{written, Escaped, Text};
+use crate::base::prelude::*;
 use crate::kernel::module::{Entry, ModuleList, State, Wait};
-use crate::kernel::{errno_of, Kernel};
+use crate::kernel::Kernel;
 use crate::link::Object;
 use core::fmt::Display;
 use kernel::prelude::{Error, ETIMEDOUT};
@@ -85,7 +84,7 @@ fn interrupted(error: Error) -> Fault {
         INTERRUPTED,
         "a signal came while the load waited for another module"
     )
-    .with_errno(errno_of(error))
+    .with_errno(error)
 }
 
 fn already_loaded(object: &Object<'_>, loaded: Entry<'_>) -> Fault {

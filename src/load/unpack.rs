@@ -2,13 +2,10 @@
 
 //! Unpacking xz, gzip and zstd.
 
-use super::checkpoint;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Errno, Fault, Result};
-use crate::base::sort::sort;
+use crate::base::prelude::*;
 use crate::kernel::sys::decompress::{crc32, sha256, Decoder, Inflate, SizedFrame, Zstd};
 use crate::kernel::sys::pages::{Contents, Pages};
-use crate::kernel::sys::task::should_stop;
+use crate::kernel::sys::task::{checkpoint, should_stop};
 use crate::kernel::{sys::workqueue, Kernel};
 use crate::unpack::xz::{self, Check};
 use crate::unpack::{crc64, gzip, members, zstd, Compression, Format};
@@ -77,13 +74,8 @@ fn zstd_frame<'a>(
     let changed = beginning.bytes().get(..zstd::Beginning::CHANGED);
     let progress = changed.and_then(|changed| zstd.step(changed, &mut []));
     let rest = progress.and_then(|progress| input.get(progress.read..));
-    drain(
-        zstd,
-        "zstd",
-        rest.ok_or_else(|| damaged("zstd"))?,
-        output,
-        |_| (),
-    )
+    let rest = rest.ok_or_else(|| damaged("zstd"))?;
+    drain(zstd, "zstd", rest, output, |_| ())
 }
 
 fn damaged(format: &str) -> Fault {
@@ -165,11 +157,8 @@ fn unpack_blocks(
 
     // Only the caller can be killed, so it tells the workers.
     let is_killed = AtomicBool::new(false);
-    let shared_checkpoint = || {
-        let is_killed = is_killed.fetch_or(should_stop(), Ordering::Relaxed);
-        ensure!(!is_killed, INTERRUPTED, "the loading process was killed");
-        Ok(())
-    };
+    let is_killed = || is_killed.fetch_or(should_stop(), Ordering::Relaxed);
+    let checkpoint = || Fault::if_killed(is_killed());
     // The slowest first, so that no CPU is left with a long one at the end.
     let costs = jobs.iter().map(|job| Reverse(job.block.data.len()));
     let mut order = Buffer::collect(costs.zip(0_usize..))?;
@@ -179,7 +168,7 @@ fn unpack_blocks(
         .iter()
         .filter_map(|&(_, at)| waiting.get_mut(at)?.take());
     workqueue::on_all_cpus(&mut Buffer::collect(queue)?, |job| {
-        let unpacked = kernel.unpack_block(job.block, job.output, shared_checkpoint);
+        let unpacked = kernel.unpack_block(job.block, job.output, checkpoint);
         job.fault = unpacked
             .and_then(|()| verify(job.check, job.block.check, job.output))
             .err();

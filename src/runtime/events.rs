@@ -2,6 +2,7 @@
 
 //! The events that a read of the device gives. docs/device.md has their form.
 
+use crate::base::buffer::Buffer;
 use crate::base::text::Escaped;
 use crate::kernel::sys::notifier::Change;
 use crate::link::object::Name;
@@ -24,25 +25,16 @@ pub(crate) struct ReaderId(u64);
 struct Reader {
     id: ReaderId,
     /// Whole events.
-    waiting: KVVec<u8>,
+    waiting: Buffer<u8>,
     /// How many events after those found no room.
     lost: usize,
-}
-
-impl Write for Reader {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let pushed = self
-            .waiting
-            .extend_from_slice(text.as_bytes(), GFP_KERNEL | __GFP_NOWARN);
-        pushed.map_err(|_| fmt::Error)
-    }
 }
 
 impl Reader {
     /// Appends all of `event`, or nothing.
     fn append(&mut self, event: fmt::Arguments<'_>) -> bool {
         let len = self.waiting.len();
-        let written = writeln!(self, "event {event}");
+        let written = writeln!(self.waiting, "event {event}");
         written.inspect_err(|_| self.waiting.truncate(len)).is_ok()
     }
 
@@ -116,7 +108,7 @@ impl Events {
         let mut table = self.table.lock();
         table.readers_ever += 1;
         let id = ReaderId(table.readers_ever);
-        let (waiting, lost) = (KVVec::new(), 0);
+        let (waiting, lost) = (Buffer::new(), 0);
         table
             .readers
             .push(Reader { id, waiting, lost }, GFP_KERNEL)?;
@@ -146,7 +138,7 @@ impl Events {
     }
 
     /// The events that wait for a reader.
-    pub(crate) fn take(&self, id: ReaderId) -> Result<KVVec<u8>> {
+    pub(crate) fn take(&self, id: ReaderId) -> Result<Buffer<u8>> {
         let mut table = self.table.lock();
         let reader = table.readers.iter_mut().find(|reader| reader.id == id);
         let reader = reader.ok_or(EBADF)?;

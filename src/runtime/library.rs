@@ -3,8 +3,8 @@
 //! `dlopen` and `dlsym`.
 
 use super::Runtime;
-use crate::base::fault::{codes, ensure, fault, Fault, Result};
-use crate::base::text::{Escaped, SymbolName};
+use crate::base::fault::{codes, ensure, fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::client::{Client, Symbol};
 use crate::kernel::module::{Entry, ModuleList, Wait};
 use crate::kernel::sys::file::ModuleFile;
@@ -89,7 +89,7 @@ fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
         runner: Runner::Kthread,
         ..Request::default()
     };
-    let mut attempt = Attempt::new(false).map_err(|_| Fault::out_of_memory())?;
+    let mut attempt = Attempt::new(false)?;
     let result = runtime.load(&mut attempt, |attempt| {
         gates::caller(kernel, task::Syscall::FinitModule)?;
         let image = load::read(kernel, &ModuleFile::at(path)?, attempt)?;
@@ -97,7 +97,7 @@ fn load_file(runtime: &Arc<Runtime>, path: &CStr) -> Result<Name> {
     });
     let is_shared = matches!(&result, Err(fault) if *fault.code() == codes::ALREADY_LOADED);
     let is_there = is_shared || runtime.conclude(&mut attempt, result, false).is_ok();
-    attempt.name().filter(|_| is_there).ok_or_else(|| {
+    attempt.name.filter(|_| is_there).ok_or_else(|| {
         let path = Escaped(path.to_bytes());
         fault!(NO_SUCH_MODULE, "{path} is refused, as the lines above say")
     })

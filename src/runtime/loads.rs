@@ -4,7 +4,7 @@
 
 use crate::kernel::sys::task;
 use crate::link::object::Name;
-use crate::link::{Fault, Result};
+use crate::link::Result;
 use kernel::prelude::{pin_data, pin_init, KVec, PinInit, GFP_KERNEL};
 use kernel::sync::{new_mutex, Mutex};
 use kernel::task::Pid;
@@ -37,8 +37,7 @@ impl Loads {
             process,
             module: None,
         };
-        let pushed = self.all.lock().push(load, GFP_KERNEL);
-        pushed.map_err(|_| Fault::out_of_memory())
+        Ok(self.all.lock().push(load, GFP_KERNEL)?)
     }
 
     /// The process whose load the current task is in, if any. That load's module may be `coming`.

@@ -84,7 +84,7 @@ impl Runtime {
         takes_report: bool,
     ) -> kernel::error::Result {
         let verdict = attempt.conclude(result, takes_report);
-        if let (Err(error), false) = (verdict, attempt.is_dry_run() || attempt.is_unprivileged()) {
+        if let (Err(error), false) = (verdict, attempt.is_dry_run || attempt.is_unprivileged()) {
             self.events.refused(error, attempt);
         }
         verdict
@@ -96,12 +96,13 @@ impl Runtime {
     }
 
     fn refuse_module(&self, name: Option<Name>, fault: Fault) -> Error {
-        let error = crate::kernel::error_of(fault.errno());
-        let verdict = Attempt::new(false).and_then(|mut attempt| {
-            attempt.set_name(name);
-            self.conclude(&mut attempt, Err(fault), false)
-        });
-        verdict.err().unwrap_or(error)
+        let error = fault.errno().into();
+        if let Ok(mut attempt) = Attempt::new(false) {
+            attempt.name = name;
+            // Its verdict is this error.
+            let _ = self.conclude(&mut attempt, Err(fault), false);
+        }
+        error
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! The gzip container (RFC 1952). The kernel's zlib takes only the deflate data inside it.
 
-use crate::base::fault::{ensure, fault, Result};
+use crate::base::prelude::*;
 
 /// What a member begins with, its compression method included.
 pub const MAGIC: &[u8] = &[0x1f, 0x8b, 8];

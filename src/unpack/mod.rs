@@ -11,9 +11,7 @@ pub mod zstd;
 
 pub use crc64::crc64;
 
-use crate::base::fault::{ensure, fault, Errno, Fault, Result};
-use crate::base::limits::MAX_PARAMS;
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::MAGIC;
 use crate::link::elf::Elf;
 use crate::link::signature;

@@ -5,9 +5,7 @@
 //! Reading it here, and leaving only LZMA2 to the kernel, gives the unpacked size before any work
 //! is done, blocks that can be unpacked side by side, and the checks that the kernel lacks.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Fault, Result};
-use crate::base::limits::MAX_IMAGE;
+use crate::base::prelude::*;
 
 /// What a stream begins with.
 pub const MAGIC: &[u8] = b"\xfd7zXZ\0";

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import kernel
 from bench.elf import Elf
-from bench.files import greet_ko, scripted_ko
+from bench.files import greet_ko
 from bench.kernel import attribute, modules, read, unload, wait_for
 from bench.loaders import OURS, by_ioctl, by_stock, by_stream
 from bench.paths import BUILD, DEVICE, PAYLOADS
@@ -62,7 +62,7 @@ def in_init_leaves_rsloader_free():
     for number, load in enumerate(ways):
         crash(load, copy_of(PAYLOADS / "crashing.ko", f"crashing{number}"))
     crash(by_command("busybox cat"), copy_of(PAYLOADS / "crashing.ko", "setter"), "setter=1")
-    crash(by_command("cat"), scripted_ko)
+    crash(by_command("cat"), PAYLOADS / "scripted.ko")
     by_stream(PAYLOADS / "scripted_user.ko").fails(errno.EBUSY, "crashed", "imports from")
     by_stream(greet_ko).ok()
     wait_for(lambda: attribute("rsloader", "refcnt") == "0", "the device to be released")

@@ -73,9 +73,17 @@ impl Fault {
         }
     }
 
+    /// Fails if the loading process `is_killed`.
+    #[inline]
+    pub fn if_killed(is_killed: bool) -> Result {
+        ensure!(!is_killed, INTERRUPTED, "the loading process was killed");
+        Ok(())
+    }
+
     /// The same fault with another error number.
     #[must_use]
-    pub fn with_errno(self, errno: Errno) -> Self {
+    pub fn with_errno(self, errno: impl Into<Errno>) -> Self {
+        let errno = errno.into();
         Self { errno, ..self }
     }
 

@@ -3,7 +3,7 @@
 //! The modules that a client has open, and what it takes from them.
 
 use super::Client;
-use crate::base::fault::{Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::module::{Entry, ModuleList, ModuleMutex, ModuleUse};
 use crate::kernel::{bindings, string};
 use crate::link::policy::Importer;
@@ -30,9 +30,7 @@ impl Client {
             open.count = open.count.saturating_add(1);
             return Ok(Some(handle));
         }
-        opened
-            .reserve(1, GFP_KERNEL)
-            .map_err(|_| Fault::out_of_memory())?;
+        opened.reserve(1, GFP_KERNEL)?;
         // SAFETY: `close_all` ends the use before the client's module is freed.
         let held = unsafe { ModuleUse::new(self.module, entry) }?;
         let open = held.map(|held| Opened {

@@ -7,7 +7,7 @@
 //! under a lock that the exit function may need.
 
 use super::{Client, Main, Services};
-use crate::base::fault::{fault, Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use crate::kernel::module::{Entry, ModuleMutex};
 use crate::link::object::Name;

@@ -6,8 +6,7 @@
 //! for each. It passes over a site that is right already, and corrects any that is not, so all that
 //! is at stake here is time.
 
-use crate::base::buffer::Buffer;
-use crate::base::sort::sort_by_key;
+use crate::base::prelude::*;
 use crate::kernel::module::Unformed;
 use crate::kernel::{bindings, offset_to_ptr, unexported, Kernel};
 use crate::link::arch::x86_64::static_call::{call, moved, Instruction};

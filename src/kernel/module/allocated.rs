@@ -4,19 +4,21 @@
 
 use super::handle::set_name;
 use super::{sections, Memory, Module};
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::module::Admitted;
 use crate::kernel::{bindings, series, unexported};
 use crate::link::{Area, LoadInfo};
-use core::mem::ManuallyDrop;
-use kernel::prelude::c_char;
+use core::mem::transmute;
+use kernel::prelude::{c_char, c_int, KBox};
+
+type Init = unsafe extern "C" fn() -> c_int;
+type Exit = unsafe extern "C" fn();
 
 /// # Invariants
 ///
-/// The struct is that of a checked link, and it owns the [`Memory`] that it describes. The strings
+/// The memory holds a checked link, and the struct in it describes that. The strings
 /// in `version`, `srcversion` and `imported_namespaces` are null or its own.
-pub(super) struct Allocated(*mut bindings::module);
+pub(super) struct Allocated(KBox<Memory>);
 
 // SAFETY: The module belongs to no task, and no stage holds a lock between calls.
 unsafe impl Send for Allocated {}
@@ -28,7 +30,7 @@ impl Allocated {
     ///
     /// `linked` must describe the checked link in `memory`, of the file that was `admitted`.
     pub(super) unsafe fn new(
-        mut memory: Memory,
+        mut memory: KBox<Memory>,
         linked: &LoadInfo<'_>,
         admitted: &Admitted<'_>,
     ) -> Result<Self> {
@@ -48,7 +50,7 @@ impl Allocated {
             &mut *memory.module
         };
         set_name(module, linked.object.name.as_bytes());
-        sections::memory(module, &memory.areas);
+        memory.describe(module);
         sections::tables(module, linked);
         // SAFETY: The layout has made aligned room for the descriptor. The link has checked that
         // the two addresses are those of functions, and no address is null.
@@ -56,12 +58,8 @@ impl Allocated {
             module
                 .kallsyms
                 .write(sections::kallsyms(linked, linked.layout.kallsyms.init));
-            module.init = core::mem::transmute::<u64, Option<unsafe extern "C" fn() -> i32>>(
-                linked.entry.init.unwrap_or(0),
-            );
-            module.exit = core::mem::transmute::<u64, Option<unsafe extern "C" fn()>>(
-                linked.entry.exit.unwrap_or(0),
-            );
+            module.init = transmute::<u64, Option<Init>>(linked.entry.init.unwrap_or(0));
+            module.exit = transmute::<u64, Option<Exit>>(linked.entry.exit.unwrap_or(0));
         }
         #[cfg(CONFIG_MODULE_SIG)]
         {
@@ -72,21 +70,14 @@ impl Allocated {
             module.klp = linked.object.info.livepatch;
         }
         #[cfg(CONFIG_STACKTRACE_BUILD_ID)]
-        if let Some(id) = linked
-            .object
-            .elf
-            .build_id()
-            .filter(|id| id.len() <= module.build_id.len())
-        {
-            module
-                .build_id
-                .iter_mut()
-                .zip(id)
-                .for_each(|(to, from)| *to = *from);
+        if let Some(id) = linked.object.elf.build_id() {
+            if let Some(room) = module.build_id.get_mut(..id.len()) {
+                room.copy_from_slice(id);
+            }
         }
 
         let info = &linked.object.info;
-        let allocated = Self(ManuallyDrop::new(memory).module);
+        let allocated = Self(memory);
         module.version = lines(info.version.as_slice())?;
         module.srcversion = lines(info.srcversion.as_slice())?;
         module.imported_namespaces = lines(&info.namespaces)?;
@@ -96,7 +87,7 @@ impl Allocated {
 
     /// What needs the struct to be at its final address.
     fn initialise(&self) {
-        let module = self.0;
+        let module = self.0.module;
         // SAFETY: The module is ours alone, and its exception table is checked and still writable.
         unsafe {
             // One count stands for being loaded, and one is held until init has returned.
@@ -112,9 +103,19 @@ impl Allocated {
         }
     }
 
+    /// Leaves the memory and the strings to the kernel.
+    ///
+    /// # Safety
+    ///
+    /// It must not be used or dropped afterwards.
+    pub(super) unsafe fn disown(&self) {
+        // SAFETY: The box is not used again, and a `Memory` owns nothing but the areas by now.
+        core::mem::forget(KBox::into_inner(unsafe { core::ptr::read(&self.0) }));
+    }
+
     pub(super) fn module(&self) -> Module<'_> {
         // SAFETY: It owns the struct, and has given that its name.
-        unsafe { Module::from_raw(self.0) }
+        unsafe { Module::from_raw(self.0.module) }
     }
 }
 
@@ -139,9 +140,9 @@ fn lines(texts: &[&[u8]]) -> Result<*const c_char> {
 
 impl Drop for Allocated {
     fn drop(&mut self) {
-        // SAFETY: It owns the memory and the strings. Where sysfs has freed a string, it has left null.
+        // SAFETY: It owns the strings. Where sysfs has freed one, it has left null.
         unsafe {
-            let module = &*self.0;
+            let module = &*self.0.module;
             for string in [
                 module.version,
                 module.srcversion,
@@ -150,7 +151,6 @@ impl Drop for Allocated {
             ] {
                 bindings::kfree(string.cast());
             }
-            drop(Memory::of(self.0));
         }
     }
 }

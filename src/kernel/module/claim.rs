@@ -3,7 +3,7 @@
 //! Claiming a module's name before it is linked.
 
 use super::placeholder;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, unexported, Kernel};
 use crate::link::object::Name;
 use kernel::prelude::KBox;

@@ -3,8 +3,8 @@
 //! Telling the rest of the kernel that a module is coming.
 
 use super::{step, Formed, Module, State};
-use crate::base::fault::Result;
-use crate::kernel::{bindings, errno_of, unexported};
+use crate::base::prelude::*;
+use crate::kernel::{bindings, unexported};
 use crate::link::policy::notifiers;
 use kernel::error::to_result;
 
@@ -60,7 +60,7 @@ impl<'k, 'l> Coming<'k, 'l> {
             };
             let checks_btf =
                 cfg!(CONFIG_DEBUG_INFO_BTF_MODULES) && !cfg!(CONFIG_MODULE_ALLOW_BTF_MISMATCH);
-            return Err(notifiers::refusal(elf, errno_of(error), &error, checks_btf));
+            return Err(notifiers::refusal(elf, error.into(), &error, checks_btf));
         }
         Ok(Self(formed))
     }

@@ -3,12 +3,13 @@
 //! The running kernel as the surroundings of a link.
 
 use super::{Admitted, Memory, ModuleList, Providers};
-use crate::base::fault::{Report, Result};
+use crate::base::prelude::*;
 use crate::kernel::{series, Kernel};
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
 use crate::link::{self, Image, Imports, Layout, Object, Running, Step, Target};
 use core::cell::Cell;
+use kernel::prelude::KBox;
 
 /// The only kind of link that can become a module: every address in it came from this kernel.
 pub(crate) type Linked<'k, 'a> = link::Linked<'a, Environment<'k, 'a>>;
@@ -23,7 +24,7 @@ pub(crate) struct Environment<'k, 'a> {
     /// Its memory lacks the per-CPU area, and must never become a module's.
     pub(super) is_dry_run: bool,
     /// The two cells are emptied by the one [`Unformed`](super::Unformed) that takes them.
-    pub(super) memory: Cell<Option<Memory>>,
+    pub(super) memory: Cell<Option<KBox<Memory>>>,
     pub(super) providers: Cell<Option<Providers>>,
     wait_for_provider: fn(&Kernel, usize) -> Result,
 }
@@ -106,7 +107,7 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
     }
 
     fn image(&mut self) -> Image<'_> {
-        let memory = self.memory.get_mut().as_mut();
+        let memory = self.memory.get_mut().as_deref_mut();
         memory.map_or_else(Image::default, Memory::image)
     }
 

@@ -3,7 +3,7 @@
 //! Reading the tables of exports: the kernel's own, and those of modules.
 
 use super::{Entry, State};
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, offset_to_ptr, slice, unexported};
 use crate::link::imports::{Export, Provider};
 use crate::link::names::NameIndex;

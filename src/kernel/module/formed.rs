@@ -4,7 +4,7 @@
 
 use super::exports::ExportTable;
 use super::{load_info_of, step, ModuleMutex, State, Unformed};
-use crate::base::fault::{Report, Result};
+use crate::base::prelude::*;
 use crate::kernel::{arch, bindings, series, unexported};
 use crate::link::imports::check_unique;
 use crate::link::section_table::SectionTable;

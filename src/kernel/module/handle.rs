@@ -3,9 +3,8 @@
 //! Looking at a `struct module`.
 
 use super::list::{links, ModuleMutex};
-use super::memory::mem_type;
-use crate::base::fault::{Fault, Result};
-use crate::base::text::until_nul;
+use super::memory::AREAS;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, slice};
 use crate::link::elf::build_id_in;
 use crate::link::imports::Provider;
@@ -120,7 +119,7 @@ impl<'m, Keeper> Module<'m, Keeper> {
         // these fields.
         let (start, size) = unsafe {
             let regions = (&raw const (*self.0).mem).cast::<bindings::module_memory>();
-            let (start, size) = match mem_type(area).map(|index| regions.add(index)) {
+            let (start, size) = match AREAS.get(area as usize).map(|_| regions.add(area as usize)) {
                 Some(region) => (&raw const (*region).base, &raw const (*region).size),
                 None if area == Area::PerCpu => (
                     &raw const (*self.0).percpu,
@@ -189,7 +188,7 @@ pub(super) fn set_name(module: &mut bindings::module, name: &[u8]) {
 pub(in crate::kernel) fn placeholder(name: &[u8]) -> Result<KBox<bindings::module>> {
     let module = KBox::<bindings::module>::new_uninit(GFP_KERNEL | __GFP_ZERO);
     // SAFETY: The flag has zeroed it, which is valid for this C struct.
-    let mut module = unsafe { module.map_err(|_| Fault::out_of_memory())?.assume_init() };
+    let mut module = unsafe { module?.assume_init() };
     set_name(&mut module, name);
     Ok(module)
 }

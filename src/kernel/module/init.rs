@@ -5,7 +5,7 @@
 use super::coming::notify;
 use super::unformed::unlink;
 use super::{module_use, Allocated, ModuleMutex, State, Unformed};
-use crate::base::fault::{Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::client::{self, ExitHook, Main, Services};
 use crate::kernel::{bindings, series, unexported, Kernel};
 use crate::link::object::Name;
@@ -65,7 +65,7 @@ impl<'k> Ready<'k> {
     #[doc(alias = "do_init_module")]
     pub(crate) fn start(self, services: &Arc<impl Services + 'static>) -> Result<c_int> {
         // This is allocated first because nothing may fail once init has succeeded.
-        let freeinit = KBox::new_uninit(GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
+        let freeinit = KBox::new_uninit(GFP_KERNEL)?;
         let module = self.allocated.module().as_ptr();
         // SAFETY: Init is still to run. If it fails, the hook is dropped before `self` is.
         let hook = || unsafe { ExitHook::new(module, self.name, self.main, services.clone()) };
@@ -114,12 +114,12 @@ impl<'k> Ready<'k> {
         unsafe {
             bindings::module_put(raw);
             let freeinit = KBox::into_raw(KBox::write(freeinit, detach_init(raw)));
-            if bindings::rsloader_llist_add(&raw mut (*freeinit).node, unexported::init_free_list())
-            {
-                bindings::rsloader_schedule_work(unexported::init_free_wq());
-            }
+            let (list, work) = (unexported::init_free_list(), unexported::init_free_wq());
+            bindings::rsloader_llist_queue(&raw mut (*freeinit).node, list, work);
         }
         drop(locked);
+        // SAFETY: `this` is never dropped.
+        unsafe { this.allocated.disown() };
         this.kernel.wake_waiters();
     }
 }

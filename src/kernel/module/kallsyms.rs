@@ -3,8 +3,7 @@
 //! Finding symbols that are not exported, for `import_kallsyms`.
 
 use super::{Entry, ModuleList, State};
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, slice, unexported, Kernel};
 use crate::link::arch::Arch;
 use crate::link::imports::{Definition, Provider, Reach};

@@ -4,7 +4,7 @@
 
 use super::exports::{prefix_of, ExportTable, Prefixes};
 use super::Entry;
-use crate::base::buffer::Buffer;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, unexported, Kernel};
 use crate::link::imports::{Definition, Export, Exports};
 use crate::link::object::Name;

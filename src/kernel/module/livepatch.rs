@@ -4,7 +4,7 @@
 //! against the kernel now, and those against a module whenever that is there.
 
 use super::{load_info_of, placeholder, step, Formed, Memory};
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::{bindings, unexported};
 use crate::link::elf::format::SHF_RELA_LIVEPATCH;
 use crate::link::section_table::SectionTable;

@@ -3,8 +3,7 @@
 //! A module's memory, allocated as the kernel's `free_module` expects to find it.
 
 use crate::base::budget;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::sys::pages::Machine;
 use crate::kernel::{bindings, sys::workqueue, unexported, Kernel};
 use crate::link::image::{PerArea, Region};
@@ -12,33 +11,30 @@ use crate::link::layout::PERCPU_SECTION;
 use crate::link::object::Name;
 use crate::link::{Area, Image, Layout, Target};
 use kernel::page::PAGE_SIZE;
-use kernel::prelude::c_void;
+use kernel::prelude::{c_void, KBox, GFP_KERNEL};
 
-/// The areas that come from execmem, in their order, each with its index in `struct module`'s `mem`.
-pub(super) const EXECMEM_AREAS: [(Area, bindings::mod_mem_type); 7] = [
-    (Area::Text, bindings::mod_mem_type_MOD_TEXT),
-    (Area::Data, bindings::mod_mem_type_MOD_DATA),
-    (Area::Rodata, bindings::mod_mem_type_MOD_RODATA),
-    (Area::RoAfterInit, bindings::mod_mem_type_MOD_RO_AFTER_INIT),
-    (Area::InitText, bindings::mod_mem_type_MOD_INIT_TEXT),
-    (Area::InitData, bindings::mod_mem_type_MOD_INIT_DATA),
-    (Area::InitRodata, bindings::mod_mem_type_MOD_INIT_RODATA),
-];
+/// The areas that come from execmem, in the order of `struct module`'s `mem`.
+pub(super) const AREAS: [Area; bindings::mod_mem_type_MOD_MEM_NUM_TYPES as usize] = {
+    let [areas @ .., _percpu, _tags] = Area::ALL;
+    areas
+};
 
-/// The index of `area` in `struct module`'s `mem`, if it has one.
-#[inline]
-pub(super) fn mem_type(area: Area) -> Option<usize> {
-    let (_, index) = EXECMEM_AREAS.get(area as usize)?;
-    Some(*index as usize)
-}
+const _: () = assert!(
+    Area::Text as i32 == bindings::mod_mem_type_MOD_TEXT
+        && Area::Data as i32 == bindings::mod_mem_type_MOD_DATA
+        && Area::Rodata as i32 == bindings::mod_mem_type_MOD_RODATA
+        && Area::RoAfterInit as i32 == bindings::mod_mem_type_MOD_RO_AFTER_INIT
+        && Area::InitText as i32 == bindings::mod_mem_type_MOD_INIT_TEXT
+        && Area::InitData as i32 == bindings::mod_mem_type_MOD_INIT_DATA
+);
 
 /// The memory of one area. An empty area has none, and address 0.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Allocation {
     address: usize,
-    pub(super) size: usize,
+    size: usize,
     /// It is from a pool of executable pages, and must be executable again when it goes back.
-    pub(super) is_rox: bool,
+    is_rox: bool,
 }
 
 impl Allocation {
@@ -70,7 +66,7 @@ impl Allocation {
 /// It owns the `areas`. `module` is aligned and within [`Area::Data`]. As long as it can be
 /// borrowed mutably, the kernel knows of none of them, and all are writable.
 pub(super) struct Memory {
-    pub(super) areas: PerArea<Allocation>,
+    areas: PerArea<Allocation>,
     pub(super) module: *mut bindings::module,
     /// What each CPU's copy of [`Area::PerCpu`] will start as.
     percpu_template: Buffer<u8>,
@@ -80,15 +76,16 @@ pub(super) struct Memory {
 
 impl Memory {
     /// Allocates the areas of `layout` but for the per-CPU one, in the stock loader's order.
-    pub(super) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<Self> {
+    pub(super) fn allocate(kernel: &Kernel, layout: &Layout<'_>) -> Result<KBox<Self>> {
         let total = layout.sizes.0.iter().sum();
         budget::check_module::<Machine>(total, bindings::RSLOADER_MODULE_AREA_SIZE)?;
-        let mut memory = Self {
+        let memory = Self {
             areas: PerArea::default(),
             module: core::ptr::null_mut(),
             percpu_template: Buffer::new(),
             percpu_address: 0,
         };
+        let mut memory = KBox::new(memory, GFP_KERNEL)?;
         if let Some(frame) = &layout.frame {
             memory.areas = super::shared_object::allocate(kernel, frame, &layout.sizes)?;
         } else {
@@ -111,7 +108,7 @@ impl Memory {
     /// Clearing the pages of a large module takes long enough to be shared among the CPUs.
     fn allocate_execmem(&mut self, layout: &Layout<'_>) -> Result {
         let sizes = layout.sizes;
-        let mut jobs = EXECMEM_AREAS.map(|(area, _)| (area, Ok(Allocation::default())));
+        let mut jobs = AREAS.map(|area| (area, Ok(Allocation::default())));
         let allocate = |(area, result): &mut (Area, _)| *result = execmem(*area, sizes[*area]);
         match sizes.0.iter().sum::<usize>() >= Target::LARGE {
             true => workqueue::on_all_cpus(&mut jobs, allocate)?,
@@ -121,31 +118,15 @@ impl Memory {
         kept.into_iter().collect()
     }
 
-    /// Takes back the memory that `module` describes.
-    ///
-    /// # Safety
-    ///
-    /// The description must be that of a `Memory` that was forgotten, and is no one else's now.
-    pub(super) unsafe fn of(module: *mut bindings::module) -> Self {
-        let mut areas = PerArea::<Allocation>::default();
-        // SAFETY: The caller gives up the description, so nothing else uses it.
-        let described = unsafe { &*module };
-        areas[Area::PerCpu].address = described.percpu.expose_provenance();
-        for (area, index) in EXECMEM_AREAS {
-            if let Some(region) = described.mem.get(index as usize) {
-                areas[area] = Allocation {
-                    address: region.base.expose_provenance(),
-                    size: region.size as usize,
-                    is_rox: region.is_rox,
-                };
-            }
+    /// Enters the areas in `module`, from where the kernel will free them.
+    pub(super) fn describe(&self, module: &mut bindings::module) {
+        for (area, region) in AREAS.into_iter().zip(&mut module.mem) {
+            let area = self.areas[area];
+            (region.base, region.size, region.is_rox) =
+                (area.start(), area.size as u32, area.is_rox);
         }
-        Self {
-            areas,
-            module,
-            percpu_template: Buffer::new(),
-            percpu_address: 0,
-        }
+        module.percpu = self.areas[Area::PerCpu].start();
+        module.percpu_size = self.areas[Area::PerCpu].size as u32;
     }
 
     /// The memory, for the linker to write once. It does not read what it has not written.
@@ -258,7 +239,7 @@ impl Memory {
                 MODULE_AREA_FULL,
                 "there is no room for {size} bytes of allocation tags"
             )
-            .with_errno(crate::kernel::errno_of(error))
+            .with_errno(error)
         })?;
         self.areas[Area::Tags] = Allocation {
             address: start.expose_provenance(),
@@ -337,7 +318,7 @@ impl Drop for Memory {
             if !self.module.is_null() {
                 unexported::codetag_free_module_sections(self.module);
             }
-            for area in EXECMEM_AREAS.map(|(area, _)| self.areas[area]) {
+            for area in AREAS.map(|area| self.areas[area]) {
                 if area.size == 0 {
                     continue;
                 }

@@ -53,8 +53,8 @@ pub(super) use handle::{placeholder, Module};
 pub(super) use list::ModuleMutex;
 pub(super) use module_use::ModuleUse;
 
-use super::{bindings, errno_of};
-use crate::base::fault::{fault, Result};
+use super::bindings;
+use crate::base::prelude::*;
 use crate::link::section_table::SectionTable;
 use allocated::Allocated;
 use coming::Coming;
@@ -66,7 +66,7 @@ use module_use::Providers;
 /// Turns the `status` of one `step` of the kernel's into a fault.
 fn step(what: &str, status: c_int) -> Result {
     kernel::error::to_result(status).map_err(|error| {
-        fault!(REGISTRATION_FAILED, "{what} fails with {error:?}").with_errno(errno_of(error))
+        fault!(REGISTRATION_FAILED, "{what} fails with {error:?}").with_errno(error)
     })
 }
 

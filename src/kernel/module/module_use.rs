@@ -4,8 +4,7 @@
 
 use super::list::links;
 use super::{Entry, Module, ModuleMutex, State};
-use crate::base::buffer::Buffer;
-use crate::base::fault::{Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::{bindings, series};
 use kernel::prelude::{KBox, GFP_KERNEL};
 
@@ -38,7 +37,7 @@ impl ModuleUse {
             source,
             target: target.as_ptr(),
         };
-        let link = KBox::new(link, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?;
+        let link = KBox::new(link, GFP_KERNEL)?;
         // SAFETY: An entry's module is valid.
         if target.state() != State::Live || !unsafe { bindings::try_module_get(link.target) } {
             return Ok(None);

@@ -3,10 +3,8 @@
 //! A module's parameters.
 
 use super::Coming;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{fault, Report, Result};
-use crate::base::text::Escaped;
-use crate::kernel::{bindings, errno_of, series, slice, string, unexported};
+use crate::base::prelude::*;
+use crate::kernel::{bindings, series, slice, string, unexported};
 use crate::link::policy::parameters::advice;
 use kernel::error::from_err_ptr;
 use kernel::prelude::{c_char, c_int, c_void, CStr};
@@ -129,7 +127,7 @@ impl Coming<'_, '_> {
                 BAD_PARAMETER,
                 "a value in \"{text}\" is refused with {error:?}; the kernel log names it"
             )
-            .with_errno(errno_of(error))
+            .with_errno(error)
         })?;
         Buffer::copied(rest.to_bytes())
     }

@@ -2,12 +2,11 @@
 
 //! Filling a zeroed `struct module` from a link.
 
-use super::memory::{Allocation, EXECMEM_AREAS};
 use crate::kernel::{arch, bindings};
-use crate::link::image::{PerArea, Span};
+use crate::link::image::Span;
 use crate::link::kallsyms::SymbolTable;
 use crate::link::object::exports;
-use crate::link::{Area, LoadInfo};
+use crate::link::LoadInfo;
 use core::ptr;
 
 /// A pointer to the start of `span`.
@@ -23,26 +22,11 @@ pub(in crate::kernel) fn table<T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T
             "bindgen has not seen this struct's definition"
         )
     };
-    linked
-        .layout
-        .span(name)
-        .map_or((ptr::null_mut(), 0), |span| {
-            // No area has 2 GiB.
-            (pointer(linked, span), (span.size / size_of::<T>()) as u32)
-        })
-}
-
-/// Like [`table`], for a field whose type does not tell that its entries are `E`s.
-fn table_of<E, T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T, u32) {
-    let (start, count) = table::<E>(linked, name);
-    (start.cast(), count)
-}
-
-/// Like [`table`], for a field that counts in an `int`.
-#[cfg(any(CONFIG_HAVE_STATIC_CALL_INLINE, CONFIG_KUNIT))]
-fn signed_table<T>(linked: &LoadInfo<'_>, name: &[u8]) -> (*mut T, i32) {
-    let (start, count) = table(linked, name);
-    (start, count as i32)
+    let Some(span) = linked.layout.span(name) else {
+        return (ptr::null_mut(), 0);
+    };
+    // No area has 2 GiB.
+    (pointer(linked, span), (span.size / size_of::<T>()) as u32)
 }
 
 /// The kernel's description of `table`.
@@ -55,96 +39,59 @@ pub(super) fn kallsyms(linked: &LoadInfo<'_>, table: SymbolTable) -> bindings::m
     }
 }
 
-/// Says where the module's memory is.
-pub(super) fn memory(module: &mut bindings::module, areas: &PerArea<Allocation>) {
-    for (area, index) in EXECMEM_AREAS {
-        if let Some(region) = module.mem.get_mut(index as usize) {
-            region.base = areas[area].start();
-            region.size = areas[area].size as u32;
-            region.is_rox = areas[area].is_rox;
-        }
-    }
-    module.percpu = areas[Area::PerCpu].start();
-    module.percpu_size = areas[Area::PerCpu].size as u32;
-}
-
 /// Says where the module's tables are.
 #[doc(alias = "find_module_sections")]
-pub(super) fn tables(m: &mut bindings::module, l: &LoadInfo<'_>) {
-    m.core_kallsyms = kallsyms(l, l.layout.kallsyms.core);
-    m.kallsyms = pointer(l, l.layout.kallsyms.init_descriptor);
-
-    (m.kp, m.num_kp) = table(l, b"__param");
-    let (entries, count) = table::<bindings::kernel_symbol>(l, exports::TABLE);
-    (m.syms, m.num_syms) = (entries.cast(), count);
-    m.flagstab = table(l, exports::FLAGS).0;
-    m.crcs = table(l, exports::CRCS).0;
-    (m.extable, m.num_exentries) = table(l, b"__ex_table");
-    (m.noinstr_text_start, m.noinstr_text_size) = table_of::<u8, _>(l, b".noinstr.text");
-
+#[expect(clippy::as_underscore, reason = "some of the counts are signed")]
+pub(super) fn tables(module: &mut bindings::module, linked: &LoadInfo<'_>) {
+    /// Each line has the option, if any; the fields for the start and the count; and the section,
+    /// with the type of an entry where that of the start does not tell it.
+    macro_rules! tables {
+        (@entry) => { _ };
+        (@entry $entry:ty) => { $entry };
+        ($($([$option:meta])? $($start:ident).+, $($count:ident).+ = $name:expr $(=> $entry:ty)?;)+) => {$(
+            $(#[cfg($option)])?
+            {
+                let (start, count) = table::<tables!(@entry $($entry)?)>(linked, $name);
+                module.$($start).+ = start $(.cast::<$entry>().cast())?;
+                module.$($count).+ = count as _;
+            }
+        )+};
+    }
     #[cfg(CONFIG_CONSTRUCTORS)]
-    {
-        let name = l
-            .layout
-            .output(b".ctors")
-            .map_or(&b".init_array"[..], |o| o.name);
-        (m.ctors, m.num_ctors) = table(l, name);
+    let constructors = linked
+        .layout
+        .output(b".ctors")
+        .map_or(&b".init_array"[..], |o| o.name);
+    tables! {
+        kp, num_kp = b"__param";
+        syms, num_syms = exports::TABLE => bindings::kernel_symbol;
+        extable, num_exentries = b"__ex_table";
+        noinstr_text_start, noinstr_text_size = b".noinstr.text" => u8;
+        kprobes_text_start, kprobes_text_size = b".kprobes.text" => u8;
+        kprobe_blacklist, num_kprobe_blacklist = b"_kprobe_blacklist";
+        tracepoints_ptrs, num_tracepoints = b"__tracepoints_ptrs";
+        [CONFIG_CONSTRUCTORS] ctors, num_ctors = constructors;
+        [CONFIG_TREE_SRCU] srcu_struct_ptrs, num_srcu_structs = b"___srcu_struct_ptrs";
+        [CONFIG_JUMP_LABEL] jump_entries, num_jump_entries = b"__jump_table";
+        [CONFIG_HAVE_STATIC_CALL_INLINE]
+            static_call_sites, num_static_call_sites = b".static_call_sites";
+        [CONFIG_PRINTK_INDEX] printk_index_start, printk_index_size = b".printk_index";
+        [CONFIG_KUNIT] kunit_suites, num_kunit_suites = b".kunit_test_suites";
+        [CONFIG_KUNIT] kunit_init_suites, num_kunit_init_suites = b".kunit_init_test_suites";
+        [CONFIG_DYNAMIC_DEBUG_CORE] dyndbg_info.descs, dyndbg_info.num_descs = b"__dyndbg";
+        [CONFIG_DYNAMIC_DEBUG_CORE]
+            dyndbg_info.classes, dyndbg_info.num_classes = b"__dyndbg_classes";
+        [CONFIG_BPF_EVENTS] bpf_raw_events, num_bpf_raw_events = b"__bpf_raw_tp_map";
+        [CONFIG_EVENT_TRACING] trace_events, num_trace_events = b"_ftrace_events";
+        [CONFIG_EVENT_TRACING] trace_evals, num_trace_evals = b"_ftrace_eval_map";
+        [CONFIG_TRACING] trace_bprintk_fmt_start, num_trace_bprintk_fmt = b"__trace_printk_fmt";
+        [CONFIG_DYNAMIC_FTRACE] ftrace_callsites, num_ftrace_callsites = arch::FTRACE_SITES;
+        [CONFIG_FUNCTION_ERROR_INJECTION] ei_funcs, num_ei_funcs =
+            b"_error_injection_whitelist" => bindings::error_injection_entry;
     }
-    #[cfg(CONFIG_TREE_SRCU)]
-    {
-        (m.srcu_struct_ptrs, m.num_srcu_structs) = table(l, b"___srcu_struct_ptrs");
-    }
-    #[cfg(CONFIG_JUMP_LABEL)]
-    {
-        (m.jump_entries, m.num_jump_entries) = table(l, b"__jump_table");
-    }
-    #[cfg(CONFIG_HAVE_STATIC_CALL_INLINE)]
-    {
-        (m.static_call_sites, m.num_static_call_sites) = signed_table(l, b".static_call_sites");
-    }
-    #[cfg(CONFIG_PRINTK_INDEX)]
-    {
-        (m.printk_index_start, m.printk_index_size) = table(l, b".printk_index");
-    }
-    #[cfg(CONFIG_KUNIT)]
-    {
-        (m.kunit_suites, m.num_kunit_suites) = signed_table(l, b".kunit_test_suites");
-        (m.kunit_init_suites, m.num_kunit_init_suites) =
-            signed_table(l, b".kunit_init_test_suites");
-    }
-    #[cfg(CONFIG_DYNAMIC_DEBUG_CORE)]
-    {
-        (m.dyndbg_info.descs, m.dyndbg_info.num_descs) = table(l, b"__dyndbg");
-        (m.dyndbg_info.classes, m.dyndbg_info.num_classes) = table(l, b"__dyndbg_classes");
-    }
-    tracing_tables(m, l);
-    arch::describe(m, l);
-}
-
-fn tracing_tables(m: &mut bindings::module, l: &LoadInfo<'_>) {
-    (m.tracepoints_ptrs, m.num_tracepoints) = table(l, b"__tracepoints_ptrs");
-    #[cfg(CONFIG_BPF_EVENTS)]
-    {
-        (m.bpf_raw_events, m.num_bpf_raw_events) = table(l, b"__bpf_raw_tp_map");
-    }
-    #[cfg(CONFIG_EVENT_TRACING)]
-    {
-        (m.trace_events, m.num_trace_events) = table(l, b"_ftrace_events");
-        (m.trace_evals, m.num_trace_evals) = table(l, b"_ftrace_eval_map");
-    }
-    #[cfg(CONFIG_TRACING)]
-    {
-        (m.trace_bprintk_fmt_start, m.num_trace_bprintk_fmt) = table(l, b"__trace_printk_fmt");
-    }
-    #[cfg(CONFIG_DYNAMIC_FTRACE)]
-    {
-        (m.ftrace_callsites, m.num_ftrace_callsites) = table(l, arch::FTRACE_SITES);
-    }
-    #[cfg(CONFIG_FUNCTION_ERROR_INJECTION)]
-    {
-        (m.ei_funcs, m.num_ei_funcs) =
-            table_of::<bindings::error_injection_entry, _>(l, b"_error_injection_whitelist");
-    }
-    (m.kprobes_text_start, m.kprobes_text_size) = table_of::<u8, _>(l, b".kprobes.text");
-    (m.kprobe_blacklist, m.num_kprobe_blacklist) = table(l, b"_kprobe_blacklist");
+    module.flagstab = table(linked, exports::FLAGS).0;
+    module.crcs = table(linked, exports::CRCS).0;
+    module.core_kallsyms = kallsyms(linked, linked.layout.kallsyms.core);
+    module.kallsyms = pointer(linked, linked.layout.kallsyms.init_descriptor);
+    arch::describe(module, linked);
 }

@@ -6,8 +6,8 @@
 //! choice. A window that is free is found by reserving it, and must be given up before it can be
 //! filled. If someone else takes a part of it in between, the search starts again.
 
-use super::memory::{Allocation, EXECMEM_AREAS};
-use crate::base::fault::{ensure, fault, Result};
+use super::memory::{Allocation, AREAS};
+use crate::base::prelude::*;
 use crate::kernel::{bindings, unexported, Kernel};
 use crate::link::image::PerArea;
 use crate::link::layout::Frame;
@@ -65,7 +65,7 @@ fn find(slack: usize, size: usize) -> Option<usize> {
 /// Allocates all areas from `base` on, or none.
 fn fill(base: usize, frame: &Frame, sizes: &PerArea<usize>) -> Option<PerArea<Allocation>> {
     let mut areas = PerArea::<Allocation>::default();
-    let is_complete = EXECMEM_AREAS.into_iter().all(|(area, _)| {
+    let is_complete = AREAS.into_iter().all(|area| {
         let Some(origin) = frame.origin(area) else {
             return true;
         };

@@ -4,7 +4,7 @@
 
 use super::load_info;
 use crate::base::fault::Errno;
-use crate::kernel::{bindings, error_of, unexported, Kernel};
+use crate::kernel::{bindings, unexported, Kernel};
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
 use kernel::error::to_result;
@@ -50,7 +50,7 @@ impl Kernel {
         Ok(Admitted {
             image,
             force,
-            bytes: image.get(..info.len).ok_or(error_of(Errno::EBADMSG))?,
+            bytes: image.get(..info.len).ok_or(Error::from(Errno::EBADMSG))?,
             is_verified: info.sig_ok,
         })
     }

@@ -3,7 +3,7 @@
 //! The end of `load_module`: the module's folder in sysfs.
 
 use super::{load_info_of, step, Coming, Ready};
-use crate::base::fault::{Report, Result};
+use crate::base::prelude::*;
 use crate::kernel::unexported;
 use crate::link::section_table::SectionTable;
 use core::mem::ManuallyDrop;

@@ -4,7 +4,7 @@
 
 use super::{module_use, Allocated, Claim, Coming, Finalized, Formed};
 use super::{Linked, Module, ModuleMutex, Ready};
-use crate::base::fault::{fault, Report, Result};
+use crate::base::prelude::*;
 use crate::kernel::{bindings, series, unexported, Kernel};
 use crate::link::{Area, LoadInfo};
 

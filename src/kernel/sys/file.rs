@@ -3,8 +3,8 @@
 //! Reading a module from a descriptor, under the eyes of the security modules.
 
 use super::pages::{Charge, Contents};
-use crate::base::fault::{fault, Fault, Result};
-use crate::kernel::{bindings, errno_of};
+use crate::base::prelude::*;
+use crate::kernel::bindings;
 use crate::unpack::Format;
 use core::ptr::{self, NonNull};
 use kernel::error::from_err_ptr;
@@ -32,9 +32,8 @@ impl ModuleFile {
     pub(crate) fn at(path: &CStr) -> Result<Self> {
         // SAFETY: The path is a string.
         let file = from_err_ptr(unsafe { bindings::rsloader_open_path(path.as_char_ptr()) });
-        let file = file.map_err(|error| {
-            fault!(UNREADABLE, "opening it gives {error:?}").with_errno(errno_of(error))
-        })?;
+        let file = file
+            .map_err(|error| fault!(UNREADABLE, "opening it gives {error:?}").with_errno(error))?;
         // SAFETY: The new file's one reference is ours, and `LocalFile` is transparent.
         Self::new(NonNull::new(file).map(|file| unsafe { ARef::from_raw(file.cast()) }))
     }
@@ -103,5 +102,5 @@ fn unreadable(error: Error) -> Fault {
         ENOMEM => Fault::out_of_memory(),
         _ => fault!(UNREADABLE, "reading the descriptor gives {error:?}"),
     }
-    .with_errno(errno_of(error))
+    .with_errno(error)
 }

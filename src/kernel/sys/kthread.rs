@@ -4,8 +4,8 @@
 //!
 //! A workqueue would not do: an oops in a work leaves whoever flushes it waiting for ever.
 
-use crate::base::fault::{fault, Fault, Result};
-use crate::kernel::{bindings, errno_of, unexported, Kernel};
+use crate::base::prelude::*;
+use crate::kernel::{bindings, unexported, Kernel};
 use kernel::error::{from_err_ptr, to_result};
 use kernel::prelude::{c_int, c_void, CStr, EINTR};
 use kernel::str::CStrExt;
@@ -30,8 +30,10 @@ pub(in crate::kernel) unsafe fn create(
     match task {
         // SAFETY: A new thread does not end before it is woken, and `Task` is transparent.
         Ok(task) => Ok(unsafe { &*task.cast::<Task>() }.into()),
-        Err(EINTR) => Err(fault!(INTERRUPTED, "the loading process was killed")),
-        Err(error) => Err(Fault::out_of_memory().with_errno(errno_of(error))),
+        Err(error) => {
+            Fault::if_killed(error == EINTR)?;
+            Err(Fault::out_of_memory().with_errno(error))
+        }
     }
 }
 

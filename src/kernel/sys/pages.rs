@@ -2,11 +2,10 @@
 
 //! Memory for whole files.
 
-use super::task::should_stop;
+use super::task::{checkpoint, should_stop};
 use super::workqueue;
 use crate::base::budget;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
@@ -177,11 +176,7 @@ impl Contents {
             }
         })?;
         drop(shares);
-        ensure!(
-            !should_stop(),
-            INTERRUPTED,
-            "the loading process was killed"
-        );
+        checkpoint()?;
         if is_over.into_inner() {
             return Err(Fault::out_of_memory());
         }

@@ -77,6 +77,11 @@ pub(crate) fn should_stop() -> bool {
     unsafe { bindings::rsloader_should_stop() }
 }
 
+/// [`should_stop`] as a fault.
+pub(crate) fn checkpoint() -> crate::link::Result {
+    crate::link::Fault::if_killed(should_stop())
+}
+
 /// Whether a signal waits for the current task.
 pub(crate) fn is_signalled() -> bool {
     kernel::current!().signal_pending()

@@ -2,9 +2,7 @@
 
 //! References to modules: seeing each new one, by a probe on its tracepoint, and taking one.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Fault, Result};
-use crate::base::sort::sort;
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use crate::kernel::module::{Entry, State};
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -41,7 +39,7 @@ impl Watch {
         let mut ids = Buffer::collect(ids)?;
         sort(&mut ids)?;
         let uses = Buffer::collect(ids.iter().map(|&id| (id, AtomicBool::new(false))))?;
-        let uses = KBox::into_raw(KBox::new(uses, GFP_KERNEL).map_err(|_| Fault::out_of_memory())?);
+        let uses = KBox::into_raw(KBox::new(uses, GFP_KERNEL)?);
         // SAFETY: The data stays until `drop` has unregistered the probe.
         let status = unsafe { bindings::rsloader_watch_gets(Some(probe), uses.cast()) };
         if status != 0 {

@@ -2,8 +2,7 @@
 
 //! Running borrowed work on the kernel's worker threads, and waiting for it.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;

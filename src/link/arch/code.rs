@@ -2,7 +2,7 @@
 
 //! For machines whose relocations go into instructions, and may need code of the loader's own.
 
-use crate::base::buffer::Buffer;
+use crate::base::prelude::*;
 use crate::link::elf::format::Rela;
 
 /// An instruction that is to be relocated.
@@ -18,7 +18,7 @@ pub struct Instruction<'a> {
 }
 
 /// A relocated instruction.
-pub type Encoded = Result<u32, Misfit>;
+pub type Encoded = core::result::Result<u32, Misfit>;
 
 /// Why an instruction cannot refer to its target.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ pub use arm64::Arm64;
 pub use code::{Encoded, Instruction, Misfit, Plan, SyntheticSection, Veneers};
 pub use x86_64::X86_64;
 
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::link::shared::SharedArch;
 use crate::link::tables::{Checked, Checker, Table};
 use crate::link::target::Abi;

@@ -4,7 +4,7 @@
 
 use super::format::*;
 use super::{Elf, Symbols};
-use crate::base::fault::{ensure, fault, Result};
+use crate::base::prelude::*;
 use zerocopy::FromBytes;
 
 /// A shared object for the kernel has about a dozen segments.

@@ -11,9 +11,7 @@ pub use dynamic::{Dynamic, Segments};
 pub use strings::Strings;
 pub use symbols::{Shndx, Symbols};
 
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_SECTIONS;
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use format::*;
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 

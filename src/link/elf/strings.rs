@@ -3,9 +3,7 @@
 //! String tables.
 
 use super::format::{index, SectionHeader, SHT_STRTAB};
-use crate::base::fault::{ensure, Result};
-use crate::base::limits::MAX_NAME;
-use crate::base::text::until_nul;
+use crate::base::prelude::*;
 
 /// A string table.
 ///

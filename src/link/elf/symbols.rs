@@ -4,9 +4,7 @@
 
 use super::format::*;
 use super::{Elf, Section, Strings};
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_SYMBOLS;
-use crate::base::text::SymbolName;
+use crate::base::prelude::*;
 use zerocopy::little_endian::U32;
 
 /// Where a symbol is defined: its `st_shndx`, decoded.

@@ -3,9 +3,7 @@
 //! Turning the imports that failed into one fault for each cause.
 
 use super::Exports;
-use crate::base::fault::{fault, Errno, Fault, Report, Result};
-use crate::base::sort::{sort, sort_by_key};
-use crate::base::text::{written, Escaped, List, SymbolName};
+use crate::base::prelude::*;
 use crate::link::names::Nearest;
 use crate::link::policy::namespaces;
 use crate::link::Object;

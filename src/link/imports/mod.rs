@@ -7,11 +7,7 @@ mod unexported;
 
 pub use unexported::{Definition, Reach};
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::limits::MAX_LINKAGE;
-use crate::base::sort::sort;
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::STB_WEAK;
 use crate::link::elf::Shndx;
 use crate::link::object::{exports, Name};

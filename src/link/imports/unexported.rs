@@ -3,9 +3,7 @@
 //! Imports that a module takes from kallsyms, having named them in `import_kallsyms`.
 
 use super::{Binding, Export, Exports, Provider};
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::text::{written, Escaped, List, SymbolName};
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, Rela, SHF_ALLOC};
 use crate::link::Object;
 use core::fmt::Display;

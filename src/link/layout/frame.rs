@@ -3,10 +3,7 @@
 //! The layout of a shared object, whose linker has fixed the distances between its sections.
 
 use super::{rules, Cursors, Output};
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_IMAGE;
-use crate::base::sort::sort_by_key;
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::*;
 use crate::link::elf::Section;
 use crate::link::image::{PerArea, Span};

@@ -8,11 +8,7 @@ mod rules;
 pub use frame::Frame;
 pub use rules::{PERCPU_SECTION, TAGS_SECTION};
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::limits::{MAX_ALL_NAMES, MAX_IMAGE};
-use crate::base::sort::{sort, sort_by_key};
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::arch::{Plan, SyntheticSection};
 use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
 use crate::link::elf::format::{SHT_NOBITS, SHT_NOTE, SHT_PROGBITS};

@@ -3,8 +3,7 @@
 //! Whether a file was built properly, and for this kernel.
 
 use super::Object;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::text::{written, Escaped, List};
+use crate::base::prelude::*;
 use core::fmt::Display;
 
 /// A `vermagic`'s release, and the options that follow it.

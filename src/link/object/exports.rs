@@ -2,11 +2,7 @@
 
 //! A bare object's exports, which modpost would have turned into the kernel's table.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::{MAX_LINKAGE, MAX_NAME};
-use crate::base::sort::sort_by_key;
-use crate::base::text::SymbolName;
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, Rela, STB_LOCAL};
 use crate::link::elf::{Elf, Shndx, Symbols};
 use crate::link::{shared, Image, Layout, Target};

@@ -14,9 +14,7 @@ pub use name::Name;
 pub use this_module::EntryPoint;
 pub use versions::Versions;
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::text::{written, Escaped, SymbolName};
+use crate::base::prelude::*;
 use crate::link::elf::format::{
     index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
 };

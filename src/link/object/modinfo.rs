@@ -2,9 +2,7 @@
 
 //! `.modinfo`: the `key=value` strings in which a module describes itself.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Result};
-use crate::base::limits::{MAX_LINKAGE, MAX_NAME, MAX_UNEXPORTED};
+use crate::base::prelude::*;
 use crate::link::elf::Elf;
 
 const SECTION: &[u8] = b".modinfo";

@@ -3,8 +3,7 @@
 //! A module's name.
 
 use super::ModInfo;
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::text::{until_nul, Escaped};
+use crate::base::prelude::*;
 use crate::link::elf::format::STT_FILE;
 use crate::link::elf::{Section, Symbols};
 use crate::link::Target;

@@ -3,8 +3,7 @@
 //! The `struct module` in a `.ko`. It is never trusted: it gives a name, an init and an exit.
 
 use super::{Object, THIS_MODULE_SECTION};
-use crate::base::fault::{ensure, fault, Fault, Report, Result};
-use crate::base::text::{until_nul, Escaped};
+use crate::base::prelude::*;
 use crate::link::arch::Width;
 use crate::link::elf::format::{index, Rela, SHF_ALLOC, SHT_NOBITS, STB_LOCAL};
 use crate::link::elf::{Elf, Section, Shndx, Symbols};

@@ -2,11 +2,7 @@
 
 //! `CONFIG_MODVERSIONS`: the checksums of the prototypes that a module was built against.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::{MAX_LINKAGE, MAX_NAME};
-use crate::base::sort::sort;
-use crate::base::text::until_nul;
+use crate::base::prelude::*;
 use crate::link::elf::format::SHF_ALLOC;
 use crate::link::elf::{Elf, Section};
 use crate::link::Target;

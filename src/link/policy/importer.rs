@@ -4,8 +4,7 @@
 
 use super::licence::{self, Bar};
 use super::namespaces;
-use crate::base::fault::{fault, Result};
-use crate::base::text::{Escaped, SymbolName};
+use crate::base::prelude::*;
 use crate::link::imports::Export;
 
 /// A loaded module, as the rules of exports see it.

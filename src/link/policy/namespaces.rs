@@ -2,8 +2,7 @@
 
 //! Which namespaces a module may import from.
 
-use crate::base::fault::{fault, Fault};
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::object::Name;
 use core::fmt::Display;
 

@@ -2,7 +2,7 @@
 
 //! What to make of a refusal by the module notifiers, which do not say which of them it was.
 
-use crate::base::fault::{fault, Errno, Fault};
+use crate::base::prelude::*;
 use crate::link::elf::Elf;
 use core::fmt::Debug;
 

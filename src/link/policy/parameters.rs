@@ -2,7 +2,7 @@
 
 //! Advice on a module's parameters.
 
-use crate::base::text::{written, Escaped, List};
+use crate::base::prelude::*;
 use crate::link::names::Nearest;
 use core::fmt::Display;
 

@@ -2,7 +2,7 @@
 
 //! What a kernel that insists on signatures refuses.
 
-use crate::base::fault::{fault, Errno, Fault, Result};
+use crate::base::prelude::*;
 use crate::link::Object;
 use core::fmt::{self, Display};
 

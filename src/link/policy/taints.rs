@@ -2,7 +2,7 @@
 
 //! The marks that a module leaves on the kernel.
 
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::LoadInfo;
 use core::fmt::Arguments;
 

@@ -3,8 +3,7 @@
 //! Whether a shared object was made for the kernel, and asks only for what the kernel can give.
 
 use super::{Meaning, Shared};
-use crate::base::fault::{ensure, fault, Report, Result};
-use crate::base::text::{written, Escaped, SymbolName};
+use crate::base::prelude::*;
 use crate::link::elf::format::*;
 use crate::link::elf::{Dynamic, Elf, Segments, Shndx};
 use crate::link::object::THIS_MODULE_SECTION;

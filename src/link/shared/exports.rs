@@ -6,10 +6,7 @@
 //! still has the name.
 
 use super::ByName;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::sort::sort;
-use crate::base::text::SymbolName;
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, STB_LOCAL};
 use crate::link::elf::{Section, Shndx, Symbols};
 

@@ -13,11 +13,7 @@ mod relocate;
 pub(crate) use build::check_purpose;
 pub(crate) use exports::export_pointers;
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_ALL_NAMES;
-use crate::base::sort::sort;
-use crate::base::text::SymbolName;
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, Symbol};
 use crate::link::elf::{Dynamic, Elf, Shndx, Symbols};
 use crate::link::{Image, Layout, Target};

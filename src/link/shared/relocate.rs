@@ -3,7 +3,7 @@
 //! Applying the dynamic relocations. All are applied at once: nothing is bound lazily.
 
 use super::{Meaning, Shared};
-use crate::base::fault::{ensure, fault, Result};
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, Rela};
 use crate::link::elf::Shndx;
 use crate::link::{Area, Image, Layout, Object};

@@ -5,10 +5,7 @@
 use super::claims::{Claims, Marks, Sharing};
 use super::subsystems::DEBUG_SITES;
 use super::{require, Checked, Flaw, Place, Record};
-use crate::base::buffer::Buffer;
-use crate::base::fault::{fault, Result};
-use crate::base::limits::MAX_ALL_NAMES;
-use crate::base::sort::sort_by_key;
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use crate::link::image::{PerArea, Span};
 use crate::link::imports::{Binding, Bindings};

@@ -4,9 +4,7 @@
 //! is sound when it is checked stays so only if nothing else lies in the same place.
 
 use super::Record;
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
-use crate::base::sort::sort_by_key;
+use crate::base::prelude::*;
 use core::ops::Range;
 
 /// What other claims may overlap one.

@@ -5,7 +5,7 @@
 use super::claims::Sharing;
 use super::members::members;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record, SITE};
-use crate::base::fault::{fault, Errno, Result};
+use crate::base::prelude::*;
 use crate::link::target::Member;
 use crate::link::{Area, Running};
 

@@ -3,7 +3,7 @@
 //! The functions that the kernel calls: init, exit and `rsloader_main`.
 
 use super::Checker;
-use crate::base::fault::{ensure, Report, Result};
+use crate::base::prelude::*;
 use crate::link::elf::format::STT_FUNC;
 use crate::link::object::EntryPoint;
 use crate::link::relocate::NOT_LOADED;

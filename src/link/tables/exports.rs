@@ -5,7 +5,7 @@
 use super::claims::Sharing;
 use super::members::members;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
-use crate::base::limits::MAX_NAME;
+use crate::base::prelude::*;
 use crate::link::object::exports::{CRCS, FLAGS};
 
 #[doc(alias = "check_export_symbol_sections")]

@@ -4,7 +4,7 @@
 
 use super::Checker;
 use crate::base::fault::{codes, Code, Fault};
-use crate::base::text::{written, Escaped, SymbolName};
+use crate::base::prelude::*;
 use core::fmt::{Arguments, Display};
 
 /// What is wrong with an address in a table. Unlike a fault, it costs nothing to make.

@@ -4,7 +4,7 @@
 
 use super::claims::Sharing;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place};
-use crate::base::text::until_nul;
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use crate::link::target::Member;
 use crate::link::Area;

@@ -25,11 +25,7 @@ pub(crate) use code::trace_sites;
 pub(crate) use entry_points::check_entry_points;
 pub(crate) use flaw::require;
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Report, Result};
-use crate::base::limits::{MAX_LINKAGE, MAX_REGISTERED};
-use crate::base::sort::sort_by_key;
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::SHT_NOTE;
 use crate::link::layout::{Output, TAGS_SECTION};
 use crate::link::object::exports as own_exports;

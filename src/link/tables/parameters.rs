@@ -4,10 +4,8 @@
 
 use super::members::members;
 use super::{aligned_for, require, Checked, Checker, Flaw, Place, Record};
-use crate::base::buffer::Buffer;
 use crate::base::fault::codes;
-use crate::base::sort::sort;
-use crate::base::text::until_nul;
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use crate::link::Running;
 

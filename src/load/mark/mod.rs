@@ -8,9 +8,7 @@
 mod lists;
 
 use super::Request;
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
-use crate::base::text::{SymbolName, Text};
+use crate::base::prelude::*;
 use crate::kernel::Kernel;
 use crate::link::elf::format::{SHF_ALLOC, SHF_WRITE};
 use crate::link::imports::Exports;

@@ -6,8 +6,7 @@
 //! applies. But the call takes a name, and by then the name may be another instance's, or its
 //! module may be wanted again. Such a module is held until the caller is done, and the call fails.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::module::{ModuleList, State};
 use crate::kernel::sys::usage::Reference;
 use crate::kernel::{sys::task, Kernel};

@@ -8,9 +8,7 @@ mod opener;
 
 pub(crate) use opener::Opener;
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::Result;
-use crate::base::text::Text;
+use crate::base::prelude::*;
 use crate::kernel::module::{Entry, State};
 use crate::kernel::sys::notifier::Change;
 use crate::kernel::sys::usage::Watch;

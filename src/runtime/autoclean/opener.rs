@@ -3,7 +3,7 @@
 //! An open file of the device, as autoclean sees it.
 
 use super::claims::is_leaving;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::kernel::module::Wait;
 use crate::runtime::Runtime;
 use kernel::sync::Arc;

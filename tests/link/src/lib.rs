@@ -2,6 +2,7 @@
 
 //! What the linker's tests, fuzzers and mutation campaigns share.
 
+mod boundary;
 pub mod fixture;
 pub mod kernel;
 pub mod mutate;

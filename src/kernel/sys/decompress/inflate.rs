@@ -3,7 +3,7 @@
 //! zlib's decoder for deflate.
 
 use super::{Decoder, Progress};
-use crate::base::fault::{ensure, Result};
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use crate::kernel::sys::pages::Contents;
 

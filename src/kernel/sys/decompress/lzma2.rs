@@ -2,10 +2,9 @@
 
 //! The decoder for the blocks of an xz stream.
 
-use crate::base::fault::{ensure, Fault, Result};
+use crate::base::prelude::*;
 use crate::kernel::{bindings, unexported, Kernel};
 use crate::unpack::xz::Block;
-use kernel::prelude::c_void;
 use kernel::types::ScopeGuard;
 
 /// The input of one call. Even at xz's best ratio, that is a fraction of a second's work.
@@ -40,8 +39,19 @@ impl Kernel {
         if let (bindings::XZ_OK, Some(filter)) = (status, block.branch_filter) {
             // The filter rewrites the output, so it cannot run before the dictionary is done with.
             buffers.in_size = block.data.len();
-            // SAFETY: The decoder is reset, and the buffers are valid.
-            status = unsafe { run_filtered(filter, lzma2, &mut buffers) }?;
+            status = bindings::XZ_OPTIONS_ERROR;
+            #[cfg(CONFIG_XZ_DEC_BCJ)]
+            // SAFETY: The decoder is reset, and the buffers are valid. The filter is from `kmalloc`.
+            unsafe {
+                let bcj = unexported::xz_dec_bcj_create(true);
+                if bcj.is_null() {
+                    return Err(Fault::out_of_memory());
+                }
+                if unexported::xz_dec_bcj_reset(bcj, filter) == bindings::XZ_OK {
+                    status = unexported::xz_dec_bcj_run(bcj, lzma2, &mut buffers);
+                }
+                bindings::kfree(bcj);
+            }
         }
         while status == bindings::XZ_OK && buffers.in_size < block.data.len() {
             checkpoint()?;
@@ -61,41 +71,4 @@ impl Kernel {
         );
         Ok(())
     }
-}
-
-/// # Safety
-///
-/// `lzma2` must be a decoder that was reset, and `buffers` valid.
-#[cfg(CONFIG_XZ_DEC_BCJ)]
-unsafe fn run_filtered(
-    id: u8,
-    lzma2: *mut c_void,
-    buffers: &mut bindings::xz_buf,
-) -> Result<bindings::xz_ret> {
-    // SAFETY: It takes no pointer.
-    let filter = unsafe { unexported::xz_dec_bcj_create(true) };
-    if filter.is_null() {
-        return Err(Fault::out_of_memory());
-    }
-    // SAFETY: The caller has reset the decoder and lends the buffers. The filter is ours, and from `kmalloc`.
-    unsafe {
-        let status = match unexported::xz_dec_bcj_reset(filter, id) {
-            bindings::XZ_OK => unexported::xz_dec_bcj_run(filter, lzma2, buffers),
-            status => status,
-        };
-        bindings::kfree(filter);
-        Ok(status)
-    }
-}
-
-/// # Safety
-///
-/// None: this kernel has no branch filters.
-#[cfg(not(CONFIG_XZ_DEC_BCJ))]
-unsafe fn run_filtered(
-    _: u8,
-    _: *mut c_void,
-    _: &mut bindings::xz_buf,
-) -> Result<bindings::xz_ret> {
-    Ok(bindings::XZ_OPTIONS_ERROR)
 }

@@ -3,8 +3,7 @@
 //! The decoders for Zstandard.
 
 use super::{Decoder, Progress};
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::limits::MAX_IMAGE;
+use crate::base::prelude::*;
 use crate::kernel::bindings;
 use crate::kernel::sys::pages::Contents;
 use core::ptr::NonNull;

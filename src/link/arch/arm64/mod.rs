@@ -11,7 +11,7 @@ mod sites;
 mod veneers;
 
 use super::{Arch, Encoded, Formula, Instruction, Plan, Veneers};
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::link::shared::SharedArch;
 use crate::link::tables::{require, Checked, Checker, Table};
 use crate::link::target::Abi;

@@ -7,8 +7,7 @@
 use super::instruction::PAGE;
 use super::relocations::{kind, Kind};
 use super::Arm64;
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, Result};
+use crate::base::prelude::*;
 use crate::link::arch::{Plan, SyntheticSection};
 use crate::link::elf::format::{index, Rela, SHF_EXECINSTR, SHF_RELA_LIVEPATCH, SHT_RELA};
 use crate::link::elf::Shndx;

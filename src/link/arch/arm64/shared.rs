@@ -7,7 +7,7 @@
 
 use super::alternatives::HAS_CALLBACK;
 use super::Arm64;
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::link::image::Span;
 use crate::link::shared::{Meaning, SharedArch};
 use crate::link::tables::Record;

@@ -10,7 +10,7 @@ mod sites;
 pub mod static_call;
 
 use super::{Arch, Formula, Width};
-use crate::base::fault::Result;
+use crate::base::prelude::*;
 use crate::link::elf::format::{index, SHF_ALLOC, SHF_EXECINSTR};
 use crate::link::elf::Section;
 use crate::link::shared::SharedArch;

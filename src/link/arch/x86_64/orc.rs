@@ -5,9 +5,7 @@
 //! objtool leaves one sorted run for each section of code, and that of `.text` is nearly all of a
 //! table. So only the other entries are taken out and sorted, and then merged back in place.
 
-use crate::base::buffer::Buffer;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::sort::sort_by_key;
+use crate::base::prelude::*;
 use crate::link::{Image, Layout, Target};
 use core::ops::Range;
 use zerocopy::little_endian::I32;

@@ -8,8 +8,7 @@
 
 use super::sites::destination;
 use super::X86_64;
-use crate::base::fault::{ensure, fault, Result};
-use crate::base::text::Escaped;
+use crate::base::prelude::*;
 use crate::link::elf::format::index;
 use crate::link::image::Span;
 use crate::link::shared::{Meaning, SharedArch};
