@@ -36,7 +36,7 @@ SLOWNESS = 5 if kernel_has("CONFIG_KASAN") else 1
 
 
 class NeverCameUp(Exception):
-    """The guest hung before anything of ours was loaded."""
+    """The guest hung or died before anything of ours was loaded."""
 
 
 class Tap:
@@ -110,12 +110,12 @@ def boot(suite, guest, tests, tap):
 
 
 def boot_or_retry(suite, guest, tests, tap):
-    """A hang before rsloader is loaded is not its doing, and gets one more try."""
+    """A hang or a crash before rsloader is loaded is not its doing, and gets one more try."""
     for _ in range(2):
         try:
             return boot(suite, guest, tests, tap)
         except NeverCameUp:
-            print(f"# the guest {guest.name} hung before rsloader was loaded")
+            print(f"# the guest {guest.name} hung or died before rsloader was loaded")
     tap.result("fail", f"{guest.name}.boot")
     return False
 
@@ -129,8 +129,6 @@ def follow(process, guest, tests, tap):
         if not select.select([process.stdout], [], [], max(left, 0))[0]:
             console = Path("/run/console").read_text(errors="replace").splitlines()[-60:]
             print(*(f"# {line}" for line in [*console, "timed out"]), sep="\n")
-            if not has_begun:
-                raise NeverCameUp
             break
         line = process.stdout.readline().decode(errors="replace")
         if not line:
@@ -146,6 +144,8 @@ def follow(process, guest, tests, tap):
             running, started, allowed = None, time.monotonic(), BOOT_SECONDS
         else:
             print("#", line.rstrip())
+    if not has_begun:
+        raise NeverCameUp
     tap.result("fail", running or f"{guest.name}.shutdown")
     return is_up
 
