@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `RSLOADER_IOC_LOAD`: loading from a file descriptor.
+//! `RSLOADER_IOC_LOAD` and `RSLOADER_IOC_LOAD_IN_TURN`: loading from a file descriptor.
 
 use super::user;
 use crate::base::fault::ensure;
@@ -10,7 +10,7 @@ use crate::kernel::sys::task::Syscall;
 use crate::kernel::sys::uapi::{self, LoadArguments};
 use crate::kernel::Kernel;
 use crate::link::object::Force;
-use crate::load::{self, gates, Attempt, Prepared, Request, Runner};
+use crate::load::{self, gates, Attempt, Prepared, Request, Runner, Turn};
 use crate::runtime::Runtime;
 use kernel::prelude::*;
 use kernel::sync::Arc;
@@ -22,8 +22,18 @@ const KNOWN_FLAGS: u32 = uapi::IGNORE_MODVERSIONS
     | uapi::DRY_RUN
     | uapi::AUTOCLEAN;
 
+/// [`load`] for a `struct rsloader_load_in_turn`.
+pub(super) fn load_in_turn(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
+    let rest = argument.wrapping_byte_add(size_of::<LoadArguments>());
+    let mut reader = UserSlice::new(rest, size_of::<[i32; 2]>()).reader();
+    match reader.read::<[i32; 2]>()? {
+        [turn, 0] => load(runtime, argument, Some(Turn(turn))),
+        _ => Err(EINVAL),
+    }
+}
+
 /// Carries out the request at `argument`, and writes the report.
-pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
+pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr, turn: Option<Turn>) -> Result {
     let (mut reader, mut writer) =
         UserSlice::new(argument, size_of::<LoadArguments>()).reader_writer();
     let mut arguments: LoadArguments = reader.read()?;
@@ -31,7 +41,7 @@ pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
 
     let mut attempt = Attempt::new(arguments.flags & uapi::DRY_RUN != 0)?;
     let result = runtime.load(&mut attempt, |attempt| {
-        prepare(&runtime.kernel, &arguments, attempt)
+        prepare(&runtime.kernel, &arguments, turn, attempt)
     });
     if result
         .as_ref()
@@ -52,6 +62,7 @@ pub(super) fn load(runtime: &Arc<Runtime>, argument: UserPtr) -> Result {
 fn prepare<'k>(
     kernel: &'k Kernel,
     arguments: &LoadArguments,
+    turn: Option<Turn>,
     attempt: &mut Attempt,
 ) -> crate::link::Result<Option<Prepared<'k>>> {
     gates::caller(kernel, Syscall::FinitModule)?;
@@ -71,6 +82,7 @@ fn prepare<'k>(
         autoclean: arguments.flags & uapi::AUTOCLEAN != 0,
         wait: Wait::Interruptible,
         runner: Runner::Caller,
+        turn,
     };
     let image = load::read(kernel, &ModuleFile::open(arguments.fd)?, attempt)?;
     load::prepare(kernel, &image, request, attempt)

@@ -114,7 +114,8 @@ impl OpenFile for Session {
 
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
-            uapi::LOAD => descriptor::load(&self.runtime, argument),
+            uapi::LOAD => descriptor::load(&self.runtime, argument, None),
+            uapi::LOAD_IN_TURN => descriptor::load_in_turn(&self.runtime, argument),
             uapi::SWEEP => marks::sweep(&self.runtime, &self.opener, argument),
             uapi::KEEP => marks::keep(&self.runtime, argument),
             _ => Err(ENOTTY),

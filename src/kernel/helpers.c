@@ -47,6 +47,7 @@
 
 #ifdef __BINDGEN__
 const unsigned int RSLOADER_LOAD_COMMAND = RSLOADER_IOC_LOAD;
+const unsigned int RSLOADER_LOAD_IN_TURN_COMMAND = RSLOADER_IOC_LOAD_IN_TURN;
 const unsigned int RSLOADER_SWEEP_COMMAND = RSLOADER_IOC_SWEEP;
 const unsigned int RSLOADER_KEEP_COMMAND = RSLOADER_IOC_KEEP;
 const size_t RSLOADER_MODULE_AREA_SIZE = MODULES_END - MODULES_VADDR;
@@ -149,6 +150,11 @@ struct file *rsloader_open_path(const char *path)
 bool rsloader_may_read(const struct file *file)
 {
 	return file->f_mode & FMODE_READ;
+}
+
+bool rsloader_is_readable_pipe(const struct file *file)
+{
+	return rsloader_may_read(file) && S_ISFIFO(file_inode(file)->i_mode);
 }
 
 /* The size of a regular file, or else a negative number. */

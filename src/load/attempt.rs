@@ -43,6 +43,14 @@ impl Clock {
             *time += (now - since).as_nanos().unsigned_abs();
         }
     }
+
+    /// Does a `wait` that counts toward no phase.
+    pub(super) fn pause<T>(&mut self, wait: impl FnOnce() -> T) -> T {
+        self.enter(self.phase.0);
+        let value = wait();
+        self.phase.1 = Instant::now();
+        value
+    }
 }
 
 impl Attempt {

@@ -12,6 +12,7 @@ mod map;
 mod mark;
 mod neighbours;
 mod read;
+mod turn;
 pub(crate) mod unpack;
 
 pub(crate) use attempt::Attempt;
@@ -19,6 +20,7 @@ pub(crate) use init::{crashed, initialise, Runner};
 pub(crate) use log::{log, Level};
 pub(crate) use mark::Mark;
 pub(crate) use read::read;
+pub(crate) use turn::Turn;
 
 use crate::base::prelude::*;
 use crate::kernel::module::{Admitted, Claim, Linked, Ready, Unformed, Wait};
@@ -42,6 +44,8 @@ pub(crate) struct Request<'a> {
     pub(crate) wait: Wait,
     /// Where its code runs.
     pub(crate) runner: Runner,
+    /// What to wait for between the signature check and the link.
+    pub(crate) turn: Option<Turn>,
 }
 
 /// A module whose init is all that is left to run.
@@ -60,7 +64,10 @@ pub(crate) fn prepare<'k>(
     attempt: &mut Attempt,
 ) -> Result<Option<Prepared<'k>>> {
     attempt.enter(Phase::Admit);
-    let admitted = gates::signature(kernel, image, request.force)?;
+    let mut admitted = gates::signature(kernel, image, request.force)?;
+    if let Some(turn) = request.turn {
+        admitted = turn.wait(kernel, (image, request.force), admitted, attempt)?;
+    }
     link_and_register(kernel, admitted, request, attempt)
 }
 

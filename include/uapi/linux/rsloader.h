@@ -53,6 +53,20 @@ struct rsloader_load {
 };
 
 /**
+ * struct rsloader_load_in_turn - argument of RSLOADER_IOC_LOAD_IN_TURN
+ * @load: as for RSLOADER_IOC_LOAD
+ * @turn: in: the reading end of a pipe. Once the file is unpacked and its
+ *	signature checked, the load waits for one byte from it. If the pipe is
+ *	closed instead, the load fails with ECANCELED
+ * @reserved: in: 0
+ */
+struct rsloader_load_in_turn {
+	struct rsloader_load load;
+	__s32 turn;
+	__u32 reserved;
+};
+
+/**
  * struct rsloader_sweep - argument of RSLOADER_IOC_SWEEP
  * @busy: in: address of the NUL-terminated names of the modules that the caller
  *	knows to be at work, with spaces between them, or 0 for none
@@ -81,5 +95,6 @@ struct rsloader_keep {
 #define RSLOADER_IOC_LOAD	_IOWR(0xB9, 0x40, struct rsloader_load)
 #define RSLOADER_IOC_SWEEP	_IOWR(0xB9, 0x41, struct rsloader_sweep)
 #define RSLOADER_IOC_KEEP	_IOW(0xB9, 0x42, struct rsloader_keep)
+#define RSLOADER_IOC_LOAD_IN_TURN _IOWR(0xB9, 0x43, struct rsloader_load_in_turn)
 
 #endif /* _UAPI_LINUX_RSLOADER_H */

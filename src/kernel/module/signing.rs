@@ -26,7 +26,7 @@ impl<'a> Admitted<'a> {
     }
 
     /// Whether a trusted key signed them.
-    pub(super) fn is_verified(&self) -> bool {
+    pub(crate) fn is_verified(&self) -> bool {
         self.is_verified
     }
 }

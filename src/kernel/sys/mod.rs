@@ -9,6 +9,7 @@ pub(super) mod kthread;
 pub(crate) mod miscdevice;
 pub(crate) mod notifier;
 pub(crate) mod pages;
+pub(crate) mod pipe;
 mod security;
 pub(crate) mod task;
 mod task_work;
