@@ -2,11 +2,12 @@
 
 //! The `rsloader` command. docs/command.md is its manual.
 //!
-//! It loads through [`device`] alone, and never calls `init_module(2)` or `finit_module(2)`.
+//! It loads through [`device`], and never calls `init_module(2)` or `finit_module(2)`.
 
+#[expect(unsafe_code, reason = "an allocator is an unsafe trait")]
+mod allocator;
 mod commands;
 mod compat;
-mod depmod;
 mod device;
 mod file;
 mod kmod;
@@ -20,19 +21,10 @@ mod running;
 mod verdict;
 
 use std::io::ErrorKind::BrokenPipe;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let called_as = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    let program = called_as.file_name().and_then(|name| name.to_str());
-    // The kernel runs `kernel.modprobe` with these arguments, whatever its name.
-    let is_request = std::env::args_os().skip(1).take(2).eq(["-q", "--"]);
-    let (prefix, result) = match if is_request {
-        Some("modprobe")
-    } else {
-        program
-    } {
+    let (prefix, result) = match compat::program().as_deref() {
         Some("insmod") => ("insmod: ERROR", status(compat::insmod::run())),
         Some("modprobe") => ("modprobe: ERROR", status(compat::modprobe::run())),
         Some("rmmod") => ("rmmod: ERROR", status(compat::hand_over("rmmod"))),

@@ -4,29 +4,19 @@
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::process::{Resource, getrlimit};
 use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 
-/// How many CPUs this process may use.
-pub fn cpus() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get)
-}
+/// The address space that a thread may come to take, with its heap and a large module.
+const THREAD_SPACE: u64 = 512 << 20;
 
-/// Runs `work` on `count` threads, this one among them, and gives all their results.
-pub fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..count).map(|_| scope.spawn(&work)).collect();
-        let mut results = vec![work()];
-        for other in others {
-            results.push(
-                other
-                    .join()
-                    .unwrap_or_else(|e| std::panic::resume_unwind(e)),
-            );
-        }
-        results
-    })
+/// How many CPUs this process can make use of.
+pub fn cpus() -> usize {
+    let cpus = thread::available_parallelism().map_or(1, NonZero::get);
+    let space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+    cpus.min((space / THREAD_SPACE) as usize).max(1)
 }
 
 /// Applies `work` to all `items` and keeps their order. It needs no thread, but uses all CPUs.

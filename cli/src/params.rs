@@ -15,6 +15,11 @@ use std::os::unix::ffi::OsStrExt;
 /// The loader takes these for any module.
 const UNIVERSAL: [&[u8]; 2] = [b"async_probe", b"dyndbg"];
 
+/// The types that have `KERNEL_PARAM_OPS_FL_NOARG`.
+const TRUTH_VALUES: [&[u8]; 3] = [b"bool", b"bint", b"bool_enable_only"];
+/// The longest value that `param_set_charp` takes.
+const MAX_CHARP: usize = 1024;
+
 /// A word's key, and its value if it has one.
 fn split(word: &OsStr) -> (&[u8], Option<&[u8]>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=');
@@ -63,19 +68,54 @@ fn check_one(word: &OsString, valid: &[FileParam<'_>]) -> Option<Fault> {
             "the kernel cannot take the quotes in {word}"
         ));
     }
-    let text = String::from_utf8_lossy(value?);
-    let expected = expectation(param?.kind?, text.trim_matches('"'))?;
-    let (key, value) = (Escaped(key), Escaped(value?));
-    Some(fault!(
-        BAD_PARAMETER,
-        "{key} takes {expected}, not \"{value}\""
-    ))
+    let param = param?;
+    let key = Escaped(key);
+    let Some(value) = value else {
+        // Only a truth value can be set by its name alone.
+        let needs_value = param.is_array || !TRUTH_VALUES.contains(&param.kind?);
+        return needs_value.then(|| fault!(BAD_PARAMETER, "{key} takes a value, as in {key}=..."));
+    };
+    let text = value
+        .strip_prefix(b"\"")
+        .map_or(value, |rest| rest.strip_suffix(b"\"").unwrap_or(rest));
+    let elements: Vec<_> = text.split(|&byte| param.is_array && byte == b',').collect();
+    if let Some(most) = param
+        .capacity
+        .filter(|&most| param.is_array && elements.len() > most as usize)
+    {
+        let count = elements.len();
+        return Some(fault!(
+            BAD_PARAMETER,
+            "{key} takes at most {most} values, not {count}"
+        ));
+    }
+    elements.iter().find_map(|text| {
+        let most = match param.kind? {
+            b"charp" => MAX_CHARP,
+            b"string" => (param.capacity? as usize).saturating_sub(1),
+            kind => {
+                let expected = expectation(kind, &String::from_utf8_lossy(text))?;
+                let text = Escaped(text);
+                return Some(fault!(
+                    BAD_PARAMETER,
+                    "{key} takes {expected}, not \"{text}\""
+                ));
+            }
+        };
+        let length = text.len();
+        (length > most).then(|| {
+            fault!(
+                BAD_PARAMETER,
+                "{key} takes at most {most} bytes, not {length}"
+            )
+        })
+    })
 }
 
 /// What a parameter of this `kind` takes, if `text` is not that.
 fn expectation(kind: &[u8], text: &str) -> Option<String> {
     let (least, most): (i128, i128) = match kind {
-        b"bool" | b"invbool" | b"bint" | b"bool_enable_only" => {
+        _ if kind == b"invbool" || TRUTH_VALUES.contains(&kind) => {
             let text = text.to_lowercase();
             let is_truth = ["0", "1", "y", "n", "t", "f", "e", "d", "on", "of"]
                 .iter()
@@ -143,6 +183,8 @@ mod tests {
         let valid = [("count", Some("int")), ("max_size", None)].map(|(name, kind)| FileParam {
             name: name.as_bytes(),
             kind: kind.map(str::as_bytes),
+            is_array: false,
+            capacity: None,
         });
         let faults = check(&[word.into()], &valid);
         faults.iter().map(|f| f.facts().to_string()).collect()

@@ -2,13 +2,15 @@
 
 //! Finding the modules that export what a file lacks.
 
-use crate::depmod::{self, Dependencies};
 use crate::file::{self, ModuleFile, Tables};
+use crate::kmod::Kmod;
 use crate::output::shown;
 use crate::running;
 use anyhow::Result;
 use rsloader_link::base::text::{List, SymbolName};
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,14 +37,6 @@ pub type Found<'s> = BTreeMap<Arc<Provider>, Vec<&'s [u8]>>;
 
 /// The providers of each symbol, the preferred one first.
 type Index = HashMap<Vec<u8>, Vec<Arc<Provider>>>;
-
-/// Where to look, in the order of preference.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Place {
-    Given,
-    Beside(Neighbourhood),
-    Installed,
-}
 
 /// A folder and an owner. Others' files do not count: anybody can leave one in /tmp.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -73,7 +67,8 @@ impl Neighbourhood {
 pub struct Finder<'a> {
     given: &'a [PathBuf],
     installed: Option<PathBuf>,
-    indices: HashMap<Place, Index>,
+    /// That of the given files, under `None`, and those of folders.
+    indices: HashMap<Option<Neighbourhood>, Index>,
     running_exports: Option<HashSet<Vec<u8>>>,
 }
 
@@ -113,13 +108,20 @@ impl<'a> Finder<'a> {
 
     /// Finds the imports of the file at `path` that the running kernel lacks.
     pub fn for_running_kernel<'s>(&mut self, path: &Path, file: &Tables<'s>) -> Result<Found<'s>> {
-        let exported = self
-            .running_exports
-            .take()
-            .map_or_else(running::exports, Ok)?;
+        let exported = self.running_exports.take();
+        let exported = exported.map_or_else(running::exports, Ok)?;
         let found = self.find(path, file, |name| exported.contains(name));
         self.running_exports = Some(exported);
         found
+    }
+
+    /// Also finds those that a given file exports, which may be about to replace a loaded module.
+    pub fn for_planning<'s>(&mut self, path: &Path, file: &Tables<'s>) -> Result<Found<'s>> {
+        let mut found = self.for_running_kernel(path, file)?;
+        if self.given.len() > 1 {
+            self.search(None, file, &mut file.imports().collect(), &mut found);
+        }
+        Ok(found)
     }
 
     /// Finds the imports of the file at `path`, except those that `is_known` takes.
@@ -130,37 +132,55 @@ impl<'a> Finder<'a> {
         is_known: impl Fn(&[u8]) -> bool,
     ) -> Result<Found<'s>> {
         let mut missing: Vec<_> = file.imports().filter(|name| !is_known(name)).collect();
-        let (own, mut found) = (file.name(), Found::new());
-        let beside = self.neighbourhood(path).map(Place::Beside);
-        for place in [Some(Place::Given), beside, Some(Place::Installed)]
-            .into_iter()
-            .flatten()
-        {
-            if missing.is_empty() {
-                break;
+        let mut found = Found::new();
+        for place in std::iter::once(None).chain(self.neighbourhood(path).map(Some)) {
+            self.search(place, file, &mut missing, &mut found);
+        }
+        if let Some(folder) = self.installed.as_ref().filter(|_| !missing.is_empty()) {
+            let (kmod, own) = (Kmod::without_config(folder)?, file.name());
+            for name in missing {
+                let modules = kmod.lookup(OsStr::from_bytes(&[b"symbol:", name].concat()))?;
+                if let Some(module) = modules.iter().find(|it| Some(it.name()) != own)
+                    && let Some(path) = module.path()
+                {
+                    let provider = Provider {
+                        module: module.name(),
+                        path,
+                        is_installed: true,
+                    };
+                    found.entry(Arc::new(provider)).or_default().push(name);
+                }
             }
-            if !self.indices.contains_key(&place) {
-                self.indices.insert(place.clone(), self.read(&place)?);
-            }
-            let index = &self.indices[&place];
-            missing.retain(|&name| {
-                let mut providers = index.get(name).into_iter().flatten();
-                let provider = providers.find(|provider| own.as_ref() != Some(&provider.module));
-                provider
-                    .inspect(|&it| found.entry(it.clone()).or_default().push(name))
-                    .is_none()
-            });
         }
         Ok(found)
     }
 
-    fn read(&self, place: &Place) -> Result<Index> {
-        match (place, &self.installed) {
-            (Place::Given, _) => Ok(index_files(self.given)),
-            (Place::Beside(neighbourhood), _) => Ok(index_files(&neighbourhood.files())),
-            (Place::Installed, Some(folder)) => index_installed(folder),
-            (Place::Installed, None) => Ok(Index::new()),
+    /// Moves those of the `missing` imports of `file` that a module in `place` exports to `found`.
+    fn search<'s>(
+        &mut self,
+        place: Option<Neighbourhood>,
+        file: &Tables<'s>,
+        missing: &mut Vec<&'s [u8]>,
+        found: &mut Found<'s>,
+    ) {
+        if missing.is_empty() {
+            return;
         }
+        let index = self
+            .indices
+            .entry(place)
+            .or_insert_with_key(|place| match place {
+                Some(neighbourhood) => index_files(&neighbourhood.files()),
+                None => index_files(self.given),
+            });
+        let own = file.name();
+        missing.retain(|&name| {
+            let mut providers = index.get(name).into_iter().flatten();
+            let provider = providers.find(|provider| own.as_ref() != Some(&provider.module));
+            provider
+                .inspect(|&it| found.entry(it.clone()).or_default().push(name))
+                .is_none()
+        });
     }
 }
 
@@ -183,20 +203,4 @@ fn index_files(paths: &[PathBuf]) -> Index {
         }
     }
     index
-}
-
-fn index_installed(folder: &Path) -> Result<Index> {
-    let (files, mut index) = (Dependencies::read(folder)?, Index::new());
-    for (symbol, module) in depmod::exporters(folder)? {
-        let provider = files.path(&module).map(|path| Provider {
-            module,
-            path,
-            is_installed: true,
-        });
-        index
-            .entry(symbol)
-            .or_default()
-            .extend(provider.map(Arc::new));
-    }
-    Ok(index)
 }

@@ -33,6 +33,9 @@ pub struct Verdict {
     pub needs: Vec<String>,
     /// What the kernel logged during a load that failed in the module's own code.
     pub log: Vec<String>,
+    /// The kernel killed the thread that was loading it.
+    #[serde(skip)]
+    pub has_crashed: bool,
     #[serde(rename = "time_ns", skip_serializing_if = "Times::is_empty")]
     pub times: Times,
 }
@@ -50,6 +53,14 @@ impl Verdict {
         let mut verdict = Self::new(file);
         verdict.refuse(fault);
         verdict
+    }
+
+    /// Gives its last reason a better `fix` than the usual one.
+    pub fn with_fix(mut self, fix: &str) -> Self {
+        if let Some(reason) = self.errors.last_mut() {
+            fix.clone_into(&mut reason.fix);
+        }
+        self
     }
 
     pub fn is_ok(&self) -> bool {

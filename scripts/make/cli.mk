@@ -7,7 +7,7 @@
 
 KMOD_NAMES := insmod modprobe rmmod lsmod
 
-.PHONY: cli test-command bench-command
+.PHONY: cli iptables test-command bench-command
 
 # Builds it for the Rust target $2, or else for the root, into the folder $1.
 define build_command
@@ -22,7 +22,11 @@ cli:
 	$(call build_command,build/bin)
 	$(if $(guest_target),$(call build_command,build/bin-arm64,$(guest_target)))
 
-guest-inputs: cli
+guest-inputs: cli iptables
+
+# A program that runs kernel.modprobe itself.
+iptables:
+	@scripts/ensure iptables
 
 TEST_TARGETS += $(if $(is_debians),test-command)
 

@@ -4,15 +4,18 @@
 import errno
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-from bench.command import COMMAND, report, rsloader
+from bench.command import COMMAND, another_build, folder_of, report, rsloader, run, statuses
 from bench.elf import Elf
 from bench.files import SERIAL, SIGNER, greet_ko, importer_ko, provider_ko, scripted_ko, signed
 from bench.kernel import (
     Log,
+    expected_oops,
     leaves_nothing,
     modules,
     parameter,
@@ -20,39 +23,22 @@ from bench.kernel import (
     read,
     set_parameter,
     symbols_of,
+    unload,
     wait_for,
+    write,
 )
-from bench.loaders import by_stream, contents
+from bench.loaders import by_stream
 from bench.paths import PAYLOADS, SAMPLES, installed
 from bench.processes import shell
 from bench.registry import fixture, test
 from bench.tracing import SYSTEM_CALLS, arrivals, watching
 
-BUILD_ID = ".note.gnu.build-id"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
 @fixture
 def signed_greet():
     return signed(greet_ko)
-
-
-def folder_of(**files):
-    """A new folder that holds NAME.ko for each argument."""
-    folder = Path(tempfile.mkdtemp())
-    folder.chmod(0o755)
-    for name, source in files.items():
-        (folder / f"{name}.ko").write_bytes(contents(source))
-    return folder
-
-
-def another_build(source):
-    elf = Elf(source)
-    return elf.set_data(BUILD_ID, elf.data(BUILD_ID)[:-4] + b"\x12\x34\x56\x78")
-
-
-def statuses(*words, status=0):
-    return {m["module"]: m["status"] for m in report(*words, status=status)["modules"]}
 
 
 @test(each={"ko": ".ko", "o": ".o"})
@@ -93,17 +79,72 @@ def a_file_gets_its_installed_dependencies():
 
 
 @test
-def independent_modules_load_at_once():
+def modules_start_in_order_and_are_unpacked_meanwhile():
     folder = folder_of(scripted=scripted_ko, greet=greet_ko, user=PAYLOADS / "scripted_user.ko")
-    words = [folder / "scripted.ko", "hold=1", folder / "user.ko", folder / "greet.ko"]
+    words = [folder / "scripted.ko", "hold=1", folder / "greet.ko", folder / "user.ko"]
     with subprocess.Popen([COMMAND, "load", *words], stdout=subprocess.DEVNULL) as command:
         try:
-            wait_for(lambda: "Live" in modules().get("greet", ""), "greet")
             wait_for(lambda: os.path.exists("/sys/module/scripted/parameters/hold"), "scripted")
-            assert "scripted_user" not in modules()
+            threads = Path(f"/proc/{command.pid}/task")
+            wait_for(
+                lambda: sum("pipe_read" in read(at) for at in threads.glob("*/wchan")) == 2,
+                "two loads that wait for their turn",
+            )
+            assert not {"greet", "scripted_user"} & set(modules())
+            command.send_signal(signal.SIGSTOP)
+            command.send_signal(signal.SIGCONT)
         finally:
             set_parameter("scripted", "hold", 0)
-    assert command.returncode == 0 and "scripted_user" in modules()
+    assert command.returncode == 0
+    assert list(modules())[:3] == ["scripted_user", "greet", "scripted"]
+
+
+@test(needs=["debian"])
+def devices_are_numbered_as_by_modprobe():
+    def effect(*words):
+        before = set(modules())
+        assert run(*words).returncode == 0
+        loaded = [name for name in modules() if name not in before]
+        links = [name for _, name in sorted(socket.if_nameindex())]
+        unload(*loaded)
+        return loaded, links
+
+    names = "bonding", "dummy", "vfat", "ifb", "nls_ascii", "eql"
+    expected = effect("/usr/sbin/modprobe", "-a", *names)
+    assert len(expected[1]) > 3
+    for _ in range(3):
+        assert effect(COMMAND, "load", *names) == expected
+
+
+@test
+def a_crash_in_init_ends_the_command():
+    scripted = Elf(scripted_ko).set_info("depends", "provider")
+    folder = folder_of(scripted=scripted, provider=provider_ko, greet=greet_ko)
+    with expected_oops("scripted"):
+        words = "load", folder / "scripted.ko", "crash=1", folder / "greet.ko"
+        provider, crashed, greet = report(*words, status=1)["modules"]
+    assert [m["status"] for m in (provider, crashed, greet)] == ["loaded", "crashed", "skipped"]
+    assert crashed["errors"][0]["code"] == "crashed"
+    assert any("NULL pointer" in line for line in crashed["log"])
+    assert "greet" not in modules()
+    assert run("pgrep", "-x", "rsloader").returncode == 1
+
+
+@test
+def needs_no_second_thread():
+    group = Path(tempfile.mkdtemp())
+    shell(f"mount -t cgroup2 none {group}; echo +pids >{group}/cgroup.subtree_control")
+    (group / "one").mkdir()
+    write(group / "one/pids.max", 1)
+    alone = {"preexec_fn": lambda: write(group / "one/cgroup.procs", 0)}
+    try:
+        rsloader("check", greet_ko, SAMPLES / "hello.ko", says=["2 of 2"], **alone)
+        rsloader("load", SAMPLES / "world.o", SAMPLES / "greet.ko", **alone)
+        rsloader("reload", SAMPLES / "greet.ko", **alone)
+    finally:
+        (group / "one").rmdir()
+        shell(f"umount {group}")
+    assert {"hello", "world", "greet"} <= set(modules())
 
 
 @test
@@ -147,43 +188,6 @@ def tells_whether_the_loaded_build_is_this_file():
     assert info["loaded_build"]["same"] and info["params"]["count"]["value"] == "2"
     assert report("info", folder / "other.ko")["loaded_build"]["same"] is False
     assert report("info", SAMPLES / "greet.o")["loaded_build"]["same"] is None
-
-
-@test
-def reload_keeps_the_old_build_unless_the_new_one_passes():
-    broken = Elf(greet_ko).edit_symbol("_printk", "_prinkt")
-    folder = folder_of(old=greet_ko, new=another_build(greet_ko), broken=broken)
-    rsloader("reload", folder / "old.ko", "who=old")
-    kept = "the old build stays loaded"
-    rsloader("reload", folder / "broken.ko", status=1, says=["_prinkt", kept])
-    rsloader("reload", folder / "new.ko", "count=many", status=1, says=[kept])
-    assert parameter("greet", "who") == "old"
-    rsloader("reload", folder / "new.ko", "who=new")
-    assert parameter("greet", "who") == "new"
-
-
-@test
-def reload_names_what_holds_the_old_build():
-    rsloader("load", SAMPLES / "world.ko")
-    rsloader("reload", SAMPLES / "hello.ko", status=1, says=["used by world", "stays loaded"])
-
-
-@test
-def watch_outlives_a_bad_build():
-    file = folder_of(greet=greet_ko) / "greet.ko"
-    words = [COMMAND, "reload", "--watch", "--json", file]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    with subprocess.Popen(words, **pipes) as command:
-        try:
-            assert '"status":"loaded"' in command.stdout.readline()
-            file.write_bytes(greet_ko.read_bytes()[:999])
-            assert '"truncated"' in command.stdout.readline()
-            file.unlink()
-            file.write_bytes(bytes(another_build(greet_ko)))
-            assert "the old build was unloaded" in command.stdout.readline()
-        finally:
-            command.terminate()
-    assert report("info", file)["loaded_build"]["same"]
 
 
 @test

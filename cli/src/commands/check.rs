@@ -2,9 +2,8 @@
 
 //! `rsloader check`.
 
-use crate::device::Device;
+use crate::device::{Device, Job};
 use crate::file::{self, ModuleFile};
-use crate::kmod::Kmod;
 use crate::offline::{Choice, FileModule, Kernel};
 use crate::output::{Format, Progress, shown};
 use crate::parallel;
@@ -166,7 +165,7 @@ fn link_all(kernel: &Kernel, files: &[PathBuf]) -> Vec<(Verdict, Option<FileModu
 }
 
 fn in_running_kernel(files: &[PathBuf]) -> Result<Findings> {
-    let folder = Kmod::default().folder();
+    let folder = running::modules_folder();
     let mut finder = Finder::new(files, Some(&folder));
     let folder = shown(folder);
     let advice = || format!("without `--kernel {folder}`, check asks the running kernel");
@@ -196,8 +195,8 @@ fn in_running_kernel(files: &[PathBuf]) -> Result<Findings> {
 }
 
 fn dry_run(device: &Device, path: &Path) -> Verdict {
-    let mut verdict = match file::open(path) {
-        Ok(file) => device.dry_run(path, &file, Force::default()),
+    let mut verdict = match Job::open(path, b"", Force::default()) {
+        Ok(job) => device.dry_run(&job),
         Err(fault) => return Verdict::refusal(path, &fault),
     };
     // A file that gave the kernel no name is not worth reading again.

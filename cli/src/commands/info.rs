@@ -2,7 +2,6 @@
 
 //! `rsloader info`.
 
-use crate::depmod::Dependencies;
 use crate::file::{self, ModuleFile, normal_name};
 use crate::kmod::Kmod;
 use crate::output::{ASIDE, Format, escaped, hex, shown, styled};
@@ -54,10 +53,14 @@ impl Info {
             module: normal_name(self.module.as_bytes()),
             ..Description::default()
         };
-        let folder = Kmod::default().folder();
+        let folder = running::modules_folder();
         let path = match file::is_path(&self.module) {
             true => Some(PathBuf::from(&self.module)),
-            false => Dependencies::read(&folder)?.path(&description.module),
+            false => {
+                let modules = Kmod::without_config(&folder)?.lookup(&self.module)?;
+                let own = modules.iter().find(|it| it.name() == description.module);
+                own.and_then(|module| module.path())
+            }
         };
         if let Some(path) = &path {
             let read = description.read_file(path);

@@ -5,22 +5,21 @@
 use crate::device::Device;
 use crate::file::ModuleFile;
 use crate::kmod::{Action, Kmod};
-use crate::output::{Format, Progress, shown};
-use crate::plan::{Outcome, Plan, Request, Runner, Status, Step};
+use crate::output::{Format, shown};
+use crate::params;
+use crate::plan::{self, Outcome, Request, Status, Step};
 use crate::running::{self, Sameness};
 use crate::verdict::{Timing, Verdict, fault};
-use crate::{parallel, params};
-use anyhow::{Result, bail, ensure};
-use rsloader_link::object::Force;
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// Load modules with their dependencies, several at once
+/// Load modules with their dependencies
 ///
-/// Names and aliases are resolved as modprobe resolves them. The dependencies of a file may be
+/// Names and aliases are resolved, and modules start, in the order that modprobe gives. The dependencies of a file may be
 /// among the other files, in its folder, or installed.
 #[derive(clap::Args)]
 pub struct Load {
@@ -36,7 +35,7 @@ pub struct Load {
     /// Mark what is loaded, so that `rsloader autoclean` unloads it once it is idle
     #[arg(short, long)]
     autoclean: bool,
-    /// The most modules to load at once [default: twice the number of CPUs]
+    /// The most modules to unpack and verify at once [default: four for each CPU]
     #[arg(short, long)]
     jobs: Option<NonZero<u8>>,
     #[command(flatten)]
@@ -47,51 +46,55 @@ pub struct Load {
 
 impl Load {
     pub fn run(self) -> Result<bool> {
-        let kmod = self
-            .kernel
-            .as_deref()
-            .map_or_else(|| Ok(Kmod::default()), Kmod::of_folder)?;
+        // While it is open, autoclean leaves alone what is found to be loaded.
+        let device = (!self.dry_run).then(|| Device::open_marking(self.autoclean));
+        let folder = match &self.kernel {
+            Some(folder) => folder.canonicalize().with_context(|| shown(folder))?,
+            None => running::modules_folder(),
+        };
         let mut requests = Request::group(&self.words);
-        let plan = Plan::of(&mut requests, &kmod)?;
+        let steps = plan::plan(&mut requests, &Kmod::open(&folder, &[])?)?;
         ensure!(
-            !plan.steps.is_empty(),
+            !steps.is_empty(),
             "modprobe.d blacklists every module of that alias"
         );
-        let refusals = refusals(&requests, &plan)?;
+        let refusals = refusals(&requests, &steps)?;
         if !refusals.is_empty() {
             print(refusals, self.timing, self.format)?;
             return Ok(false);
         }
-        if self.dry_run {
-            self.print_plan(&plan)?;
+        let Some(device) = device.transpose()? else {
+            self.print_plan(&steps)?;
             return Ok(true);
-        }
-        let mut outcomes = load(&Device::open_marking(self.autoclean)?, &plan, self.jobs);
-        judge_those_loaded_before(&requests, &plan, &mut outcomes);
-        undo_needless(&plan, &mut outcomes);
-        let mut results = plan.steps.iter().zip(&outcomes);
-        let is_ok = results.all(|(step, outcome)| !step.is_wanted || outcome.verdict.is_ok());
+        };
+        let mut outcomes = plan::run(&device, &steps, self.jobs.map(|jobs| jobs.get().into()));
+        judge_those_loaded_before(&requests, &steps, &mut outcomes);
+        plan::undo_needless(&steps, &mut outcomes);
+        let mut results = steps.iter().zip(&outcomes);
+        let is_ok = results.all(|(step, outcome)| {
+            outcome.verdict.is_ok() || !(step.is_wanted || outcome.verdict.has_crashed)
+        });
         print(outcomes, self.timing, self.format)?;
         Ok(is_ok)
     }
 
-    fn print_plan(&self, plan: &Plan) -> Result<()> {
+    fn print_plan(&self, plan: &[Step]) -> Result<()> {
         let describe = |step: &Step| {
             let (action, object) = match &step.action {
                 Action::Insert(path) => ("load", shown(path)),
                 Action::Install(command) => ("install", shown(command)),
                 Action::Builtin => ("builtin", step.name.clone()),
+                Action::Missing => ("missing", step.name.clone()),
             };
             (action, object, shown(OsStr::from_bytes(&step.params)))
         };
-        let steps = plan.steps.iter().map(|step| {
+        let steps = plan.iter().map(|step| {
             let (action, object, params) = describe(step);
             json!({"module": step.name, "action": action, "object": object, "params": params})
         });
         self.format
             .print(&json!({"steps": steps.collect::<Vec<_>>()}), |out| {
-                plan.steps
-                    .iter()
+                plan.iter()
                     .map(describe)
                     .try_for_each(|(action, object, params)| {
                         writeln!(out, "{}", format!("{action} {object} {params}").trim_end())
@@ -99,19 +102,6 @@ impl Load {
             })?;
         Ok(())
     }
-}
-
-/// Takes the steps of `plan`, at most `jobs` at once.
-pub fn load(device: &Device, plan: &Plan, jobs: Option<NonZero<u8>>) -> Vec<Outcome> {
-    let runner = Runner {
-        device,
-        force: Force::default(),
-        // A load also sleeps: for the disk, for RCU, and in its init function.
-        jobs: jobs.map_or(2 * parallel::cpus(), |jobs| jobs.get().into()),
-        announce: &|_| (),
-        install_options: "".as_ref(),
-    };
-    runner.run(plan, Some(&Progress::new("loading", plan.steps.len())))
 }
 
 pub fn print(mut outcomes: Vec<Outcome>, timing: Timing, format: Format) -> Result<()> {
@@ -129,11 +119,11 @@ pub fn print(mut outcomes: Vec<Outcome>, timing: Timing, format: Format) -> Resu
 }
 
 /// What is known to be wrong before anything is loaded: unreadable files and bad parameters.
-pub fn refusals(requests: &[Request], plan: &Plan) -> Result<Vec<Outcome>> {
+pub fn refusals(requests: &[Request], steps: &[Step]) -> Result<Vec<Outcome>> {
     let mut refusals = Vec::new();
-    for request in requests {
+    for request in requests.iter().filter(|it| it.is_particular()) {
         for name in &request.modules {
-            let step = plan.position(name).map(|at| &plan.steps[at]);
+            let step = steps.iter().find(|step| step.name == *name);
             let path = match step.map(|step| &step.action) {
                 Some(Action::Insert(path)) => path,
                 Some(Action::Builtin) => {
@@ -156,8 +146,8 @@ pub fn refusals(requests: &[Request], plan: &Plan) -> Result<Vec<Outcome>> {
 }
 
 /// A module that is loaded already will do, unless it may be another build or has new parameters.
-fn judge_those_loaded_before(requests: &[Request], plan: &Plan, outcomes: &mut [Outcome]) {
-    for (step, outcome) in plan.steps.iter().zip(outcomes) {
+fn judge_those_loaded_before(requests: &[Request], steps: &[Step], outcomes: &mut [Outcome]) {
+    for (step, outcome) in steps.iter().zip(outcomes) {
         let (Status::AlreadyLoaded, Action::Insert(path), true) =
             (outcome.status, &step.action, step.is_wanted)
         else {
@@ -167,7 +157,7 @@ fn judge_those_loaded_before(requests: &[Request], plan: &Plan, outcomes: &mut [
         let sameness = file.and_then(|file| Ok(Sameness::of(&step.name, &file.tables()?)));
         let request = requests
             .iter()
-            .find(|request| request.modules.contains(&step.name));
+            .find(|request| request.is_particular() && request.modules.contains(&step.name));
         let fault = match sameness {
             Err(fault) => fault,
             Ok(Sameness { same, explanation }) => match request {
@@ -181,24 +171,5 @@ fn judge_those_loaded_before(requests: &[Request], plan: &Plan, outcomes: &mut [
             },
         };
         *outcome = Outcome::of(&step.name, Verdict::refusal(path, &fault));
-    }
-}
-
-/// Unloads the dependencies that were just loaded only for modules that then failed.
-pub fn undo_needless(plan: &Plan, outcomes: &mut [Outcome]) {
-    let mut is_suspect = vec![false; plan.steps.len()];
-    for (position, step) in plan.steps.iter().enumerate().rev() {
-        let outcome = &mut outcomes[position];
-        let is_needless =
-            is_suspect[position] && !step.is_wanted && outcome.status == Status::Loaded;
-        // The kernel keeps one that something else has come to use.
-        if is_needless && running::unload(&step.name).is_ok() {
-            outcome.status = Status::UnloadedAgain;
-        }
-        if !outcome.verdict.is_ok() || outcome.status == Status::UnloadedAgain {
-            step.needs
-                .iter()
-                .for_each(|&needed| is_suspect[needed] = true);
-        }
     }
 }

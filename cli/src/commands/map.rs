@@ -108,6 +108,12 @@ impl Map {
 }
 
 impl Job {
+    /// The files that the user has named for it to read.
+    pub fn inputs(&self) -> impl Iterator<Item = &std::path::Path> {
+        let others = self.symbols.iter().chain(&self.choice.btf);
+        others.chain([&self.file]).map(PathBuf::as_path)
+    }
+
     pub fn link(&self, base: Option<u64>) -> Result<Product> {
         let mut kernel = Kernel::open(&self.choice)?;
         // An image is made whether or not the kernel would trust it.

@@ -15,7 +15,8 @@ mod reload;
 mod run;
 mod unload;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
 /// Check, map, link and load Linux kernel modules, and learn why one is refused
@@ -41,6 +42,13 @@ The exit status is 0 for success, 1 for a refusal or failure, and 2 for wrong us
 
 Through a link named insmod, modprobe, rmmod or lsmod, it acts as that program,
 and loads through /dev/rsloader.";
+
+/// Whether the command takes `word` as its first argument.
+pub fn is_known(word: &OsStr) -> bool {
+    let own = ["help", "-h", "--help", "-V", "--version"];
+    word.to_str()
+        .is_some_and(|word| own.contains(&word) || Command::has_subcommand(word))
+}
 
 pub fn run() -> anyhow::Result<ExitCode> {
     crate::status(match Command::parse() {

@@ -7,7 +7,7 @@ use crate::device::{Device, Events};
 use crate::file::ModuleFile;
 use crate::kmod::Kmod;
 use crate::output::shown;
-use crate::plan::{Outcome, Plan, Request, Status};
+use crate::plan::{self, Outcome, Request, Status};
 use crate::running::{self, log::Log};
 use anyhow::{Context, Result, bail, ensure};
 use rsloader_link::object::MAIN;
@@ -45,14 +45,16 @@ impl Run {
     pub fn run(self) -> Result<ExitCode> {
         self.check_is_program()?;
         let mut requests = [Request::of_file(&self.file, &self.params)];
-        let plan = Plan::of(&mut requests, &Kmod::default())?;
+        let device = Device::open()?;
+        let steps = plan::plan(&mut requests, &Kmod::of_running_kernel()?)?;
         let name = &requests[0].modules[0];
         ensure!(running::module(name)?.is_none(), "{name} is loaded already");
         let mut program = Program::watch(name)?;
-        let mut outcomes = load::refusals(&requests, &plan)?;
+        let mut outcomes = load::refusals(&requests, &steps)?;
         if outcomes.is_empty() {
-            outcomes = load::load(&Device::open()?, &plan, None);
+            outcomes = plan::run(&device, &steps, None);
         }
+        drop(device);
         let is_own = |outcome: &Outcome| outcome.verdict.module.as_ref() == Some(name);
         let status = match outcomes
             .iter()
@@ -122,11 +124,11 @@ impl<'n> Program<'n> {
         let mut followed = Ok(());
         while followed.is_ok() && self.status.is_none() && !self.should_stop.load(Ordering::Relaxed)
         {
-            followed = self.take_news(WAIT);
+            followed = self.relay(WAIT);
         }
         let removal = unload::unload(self.name)?;
         let is_gone = removal.unloaded || running::module(self.name)?.is_none();
-        followed.and_then(|()| self.take_news(NO_WAIT))?;
+        followed.and_then(|()| self.relay(NO_WAIT))?;
         if !is_gone {
             bail!("{} stays loaded: {}", self.name, removal.reasons.join("; "));
         }
@@ -134,8 +136,8 @@ impl<'n> Program<'n> {
             .context("its status is among the events that were lost")
     }
 
-    /// Waits for news, and takes all that there is.
-    fn take_news(&mut self, mut wait: &Timespec) -> io::Result<()> {
+    /// Waits for an event or a line of the log, takes all that there are, and prints the lines.
+    fn relay(&mut self, mut wait: &Timespec) -> io::Result<()> {
         loop {
             let mut sources = [
                 PollFd::new(&self.events, PollFlags::IN),
@@ -153,7 +155,7 @@ impl<'n> Program<'n> {
                 self.status = self.status.or(event.status);
             }
         }
-        let mut lines = self.log.news().filter(|line| !is_routine(line));
+        let mut lines = self.log.new_lines().filter(|line| !is_routine(line));
         lines.try_for_each(|line| writeln!(io::stdout(), "{line}"))
     }
 }

@@ -5,9 +5,8 @@
 use crate::file::{self, ModuleFile, normal_name};
 use crate::output::{BAD, Format, GOOD, styled};
 use crate::running::{self, holders};
-use crate::verdict::{aside, strerror};
+use crate::verdict::aside;
 use anyhow::Result;
-use rustix::io::Errno;
 use serde::Serialize;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -79,25 +78,10 @@ fn name_of(word: &OsStr) -> String {
 
 /// Unloads the module `name`, or finds out why that cannot be done.
 pub fn unload(name: &str) -> Result<Removal> {
-    let errno = running::unload(name).err();
-    let errno = errno.map(|error| Errno::from_io_error(&error).unwrap_or(Errno::INVAL));
-    let mut reasons = match errno {
-        Some(Errno::NOENT) => vec!["it is not loaded".to_owned()],
-        Some(Errno::PERM) => {
-            vec!["it takes root, and kernel.modules_disabled must be 0".to_owned()]
-        }
-        Some(_) => running::module(name)?
-            .as_ref()
-            .map(holders::explain)
-            .unwrap_or_default(),
-        None => Vec::new(),
-    };
-    if reasons.is_empty() {
-        reasons.extend(errno.map(|errno| strerror(errno.raw_os_error())));
-    }
+    let reasons = holders::unload(name)?.err();
     Ok(Removal {
         module: name.to_owned(),
-        unloaded: errno.is_none(),
-        reasons,
+        unloaded: reasons.is_none(),
+        reasons: reasons.unwrap_or_default(),
     })
 }

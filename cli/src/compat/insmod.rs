@@ -2,7 +2,7 @@
 
 //! `insmod`.
 
-use crate::device::Device;
+use crate::device::{Device, Job};
 use crate::output::shown;
 use crate::verdict::strerror;
 use anyhow::Result;
@@ -37,21 +37,20 @@ pub fn run() -> Result<bool> {
         let message = format!("ERROR: could not {verb} module {}: {reason}", shown(path));
         super::complain("insmod", arguments.syslog, &message);
     };
-    let file = match crate::file::open(path) {
-        Ok(file) => file,
+    let force = Force {
+        vermagic: *force,
+        versions: *force,
+    };
+    let verdict = match Job::open(path, &crate::params::join(&arguments.params), force) {
+        Ok(job) => Device::open()?.load(&job),
         Err(fault) => {
             complain("load", &strerror(fault.errno().0));
             return Ok(false);
         }
     };
-    let force = Force {
-        vermagic: *force,
-        versions: *force,
-    };
-    let params = crate::params::join(&arguments.params);
-    let verdict = Device::open()?.load_open(path, &file, &params, force);
     match Errno(verdict.errno) {
         Errno(0) => return Ok(true),
+        _ if verdict.has_crashed => complain("insert", "the module crashed"),
         Errno::ENOEXEC => complain("insert", "Invalid module format"),
         Errno::ENOENT => complain("insert", "Unknown symbol in module"),
         Errno::EINVAL => complain("insert", "Invalid parameters"),

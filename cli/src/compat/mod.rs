@@ -2,21 +2,51 @@
 
 //! The command under the names of kmod's programs.
 //!
-//! Whatever loads goes through the device. Whatever does not is left to kmod itself.
+//! Whatever loads goes through the device. Whatever does not is left to kmod itself, and so is all
+//! that modprobe is asked for while rsloader.ko is not loaded.
 
 pub mod insmod;
 pub mod modprobe;
 
-use crate::kmod;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 
-/// Becomes kmod's `program`, which must be one that cannot load.
+/// The name of the program that the command is to act as.
+pub fn program() -> Option<String> {
+    let words: Vec<_> = std::env::args_os().collect();
+    let (path, arguments) = words.split_first()?;
+    let name = Path::new(path).file_name()?.to_str()?;
+    // The kernel runs `kernel.modprobe` with these arguments. iptables and others read that
+    // setting, and run it by the path that they find there with arguments of their own.
+    let is_modprobe = arguments.iter().take(2).eq(["-q", "--"])
+        || !["insmod", "modprobe", "rmmod", "lsmod"].contains(&name)
+            && arguments
+                .first()
+                .is_some_and(|word| !crate::commands::is_known(word))
+            && std::fs::read("/proc/sys/kernel/modprobe")
+                .is_ok_and(|setting| setting.trim_ascii_end() == path.as_bytes());
+    Some(if is_modprobe { "modprobe" } else { name }.to_owned())
+}
+
+/// Becomes kmod's `program`, with the command's own arguments.
 pub fn hand_over(program: &str) -> Result<bool> {
-    let arguments = std::env::args_os().skip(1);
-    Err(kmod::command(program).args(arguments).exec()).context(kmod::NOT_RUN)
+    become_kmod(program, std::env::args_os().skip(1).collect())
+}
+
+fn become_kmod(program: &str, arguments: Vec<OsString>) -> Result<bool> {
+    // A program of that name may well be a link to rsloader.
+    let mut kmod = Command::new("kmod");
+    kmod.arg0(program).args(arguments);
+    // The first is among the arguments. With the second, kmod would overlook an option that
+    // follows a name, and load.
+    kmod.env_remove("MODPROBE_OPTIONS")
+        .env_remove("POSIXLY_CORRECT");
+    Err(kmod.exec()).context("cannot run kmod; install the package of that name")
 }
 
 /// Parses `words`, or exits. To kmod, wrong usage is a failure like any other.
@@ -31,15 +61,11 @@ fn parse<A: clap::Parser>(words: impl IntoIterator<Item = OsString>) -> A {
 fn complain(program: &str, to_syslog: bool, message: &str) {
     /// `LOG_DAEMON | LOG_ERR`.
     const PRIORITY: u8 = 3 << 3 | 3;
-    for line in message.lines() {
-        let line = line.strip_prefix(&format!("{program}: ")).unwrap_or(line);
-        if to_syslog {
-            let record = format!("<{PRIORITY}>{program}: {line}");
-            let _ =
-                UnixDatagram::unbound().and_then(|to| to.send_to(record.as_bytes(), "/dev/log"));
-        } else {
-            crate::output::complain(format_args!("{program}: {line}"));
-        }
+    if to_syslog {
+        let record = format!("<{PRIORITY}>{program}: {message}");
+        let _ = UnixDatagram::unbound().and_then(|to| to.send_to(record.as_bytes(), "/dev/log"));
+    } else {
+        crate::output::complain(format_args!("{program}: {message}"));
     }
 }
 

@@ -5,7 +5,7 @@
 use super::request::Request;
 use rustix::ioctl::{Opcode, Setter, Updater, opcode};
 use std::ffi::CStr;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 /// `RSLOADER_IGNORE_MODVERSIONS`.
 pub const IGNORE_MODVERSIONS: u32 = 1 << 0;
@@ -24,6 +24,15 @@ pub const PHASES: [&str; 8] = [
 const LOAD: Opcode = opcode::read_write::<Request>(0xb9, 0x40);
 const SWEEP: Opcode = opcode::read_write::<Sweep>(0xb9, 0x41);
 const KEEP: Opcode = opcode::write::<Keep>(0xb9, 0x42);
+const LOAD_IN_TURN: Opcode = opcode::read_write::<InTurn>(0xb9, 0x43);
+
+/// `struct rsloader_load_in_turn`.
+#[repr(C)]
+struct InTurn {
+    load: Request,
+    turn: i32,
+    reserved: u32,
+}
 
 /// `struct rsloader_sweep`.
 #[repr(C, align(8))]
@@ -47,23 +56,34 @@ pub struct Reply {
     pub phase_ns: [u64; PHASES.len()],
 }
 
-/// Asks `device` to load `file`, and to explain itself in `report`.
+/// Asks `device` to load `file`, and to explain itself in `report`. With a `turn`, the load waits
+/// for a byte from that pipe.
 pub fn load(
     device: BorrowedFd<'_>,
     file: BorrowedFd<'_>,
     params: &CStr,
     flags: u32,
+    turn: Option<BorrowedFd<'_>>,
     report: &mut [u8],
 ) -> Reply {
-    let mut request = Request::new(file, params, flags, report);
-    // SAFETY: `LOAD` is this device's alone, and takes a `Request`. The kernel writes that and at
-    // most `report_size` bytes of `report`, and reads `params` up to its NUL. All three are
-    // borrowed until it returns.
-    let result = unsafe { rustix::ioctl::ioctl(device, Updater::<LOAD, _>::new(&mut request)) };
+    let mut request = InTurn {
+        load: Request::new(file, params, flags, report),
+        turn: turn.map_or(-1, |turn| turn.as_raw_fd()),
+        reserved: 0,
+    };
+    // SAFETY: Both codes are this device's alone, and take these structs. The kernel writes the
+    // struct and at most `report_size` bytes of `report`, and reads `params` up to its NUL. All
+    // three are borrowed until it returns.
+    let result = unsafe {
+        match turn {
+            Some(_) => rustix::ioctl::ioctl(device, Updater::<LOAD_IN_TURN, _>::new(&mut request)),
+            None => rustix::ioctl::ioctl(device, Updater::<LOAD, _>::new(&mut request.load)),
+        }
+    };
     Reply {
         result,
-        report_length: request.report_length as usize,
-        phase_ns: request.phase_ns,
+        report_length: request.load.report_length as usize,
+        phase_ns: request.load.phase_ns,
     }
 }
 

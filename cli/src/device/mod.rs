@@ -3,62 +3,92 @@
 //! `/dev/rsloader`, the only door through which the command loads.
 
 mod events;
+pub mod history;
 #[expect(unsafe_code, reason = "Rust has no safe way to make an ioctl")]
 mod ioctl;
+mod load;
 mod request;
+#[expect(
+    unsafe_code,
+    reason = "std cannot join a thread that the kernel has killed"
+)]
+mod thread;
 
 pub use events::{Event, Events};
+pub use load::{Job, Load};
 
-use crate::running::log::Log;
 use crate::verdict::{Times, Verdict, fault, strerror};
-use anyhow::{Context, Result, anyhow, ensure};
-use rsloader_link::base::fault::{Code, Errno, codes};
-use rsloader_link::object::Force;
+use anyhow::{Context, Result, ensure};
+use rsloader_link::base::fault::Errno;
+use rustix::io::Errno as OsError;
 use std::ffi::CString;
 use std::fs::{File, OpenOptions};
-use std::io::ErrorKind;
-use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 const PATH: &str = "/dev/rsloader";
 /// Room for the most faults and notes that a report holds, each at its longest.
 const REPORT_SIZE: usize = 1 << 18;
 /// Room for a line on each of many more modules than fit in the kernel.
 const SWEEP_SIZE: usize = 1 << 24;
-/// Only the kernel's log explains these.
-static LOGGED: [&Code; 4] = [
-    &codes::INIT_FAILED,
-    &codes::BAD_PARAMETER,
-    &codes::REGISTRATION_FAILED,
-    &codes::BAD_BTF,
-];
 
-fn open(options: &OpenOptions) -> Result<File> {
-    options.open(PATH).map_err(|error| {
-        let advice = match error.kind() {
-            ErrorKind::NotFound => "; load rsloader.ko first, with kmod's `modprobe rsloader`",
-            ErrorKind::PermissionDenied => "; it takes root, with CAP_SYS_MODULE",
+/// Why the device cannot be opened.
+#[derive(Debug)]
+pub struct Unopened(io::Error);
+
+impl Unopened {
+    /// Whether it is for want of rsloader.ko, and no refusal.
+    pub fn is_absent(&self) -> bool {
+        let errno = OsError::from_io_error(&self.0);
+        matches!(errno, Some(OsError::NOENT | OsError::NODEV | OsError::NXIO))
+    }
+}
+
+impl fmt::Display for Unopened {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let advice = match self.0.kind() {
+            _ if self.is_absent() => "; load rsloader.ko first, with `modprobe rsloader`",
+            io::ErrorKind::PermissionDenied => "; it takes root, with CAP_SYS_MODULE",
             _ => "",
         };
-        anyhow!("cannot open {PATH}: {error}{advice}")
-    })
+        write!(f, "cannot open {PATH}: {}{advice}", self.0)
+    }
+}
+
+impl std::error::Error for Unopened {}
+
+fn open(options: &OpenOptions) -> Result<File, Unopened> {
+    let file = options.open(PATH).map_err(Unopened)?;
+    // Without rsloader.ko, `cat x.ko > /dev/rsloader` leaves a plain file there.
+    match file
+        .metadata()
+        .map_err(Unopened)?
+        .file_type()
+        .is_char_device()
+    {
+        true => Ok(file),
+        false => Err(Unopened(OsError::NODEV.into())),
+    }
 }
 
 /// The open device. Threads may share it.
+#[derive(Clone)]
 pub struct Device {
-    file: File,
+    file: Arc<File>,
     /// Whether what it loads is marked for autoclean.
     marks: bool,
 }
 
 impl Device {
-    pub fn open() -> Result<Self> {
+    pub fn open() -> Result<Self, Unopened> {
         Self::open_marking(false)
     }
 
-    pub fn open_marking(marks: bool) -> Result<Self> {
-        let file = open(File::options().write(true))?;
+    pub fn open_marking(marks: bool) -> Result<Self, Unopened> {
+        let file = Arc::new(open(File::options().write(true))?);
         Ok(Self { file, marks })
     }
 
@@ -83,45 +113,24 @@ impl Device {
         Ok(String::from_utf8_lossy(&report[..length]).into_owned())
     }
 
-    /// Loads the file at `path`.
-    pub fn load(&self, path: &Path, params: &[u8], force: Force) -> Verdict {
-        match crate::file::open(path) {
-            Ok(file) => self.load_open(path, &file, params, force),
-            Err(fault) => Verdict::refusal(path, &fault),
-        }
+    /// Has the kernel judge the file of `job`, but not its parameters, and load nothing.
+    pub fn dry_run(&self, job: &Job) -> Verdict {
+        self.call(job, ioctl::DRY_RUN, None)
     }
 
-    /// Loads `file`, which was opened as `path`.
-    pub fn load_open(&self, path: &Path, file: &File, params: &[u8], force: Force) -> Verdict {
-        let log = Log::from_now();
-        let mut verdict = self.call(
-            path,
-            file,
-            params,
-            flags(force) | flag(self.marks, ioctl::AUTOCLEAN),
-        );
-        if LOGGED.iter().any(|code| verdict.has(code)) {
-            match log {
-                Ok(log) => verdict.log = log.lines(),
-                Err(error) => verdict
-                    .notes
-                    .push(format!("cannot read /dev/kmsg: {error}")),
-            }
-        }
-        verdict
-    }
-
-    /// Has the kernel judge `file` and load nothing.
-    pub fn dry_run(&self, path: &Path, file: &File, force: Force) -> Verdict {
-        self.call(path, file, b"", flags(force) | ioctl::DRY_RUN)
-    }
-
-    fn call(&self, path: &Path, file: &File, params: &[u8], flags: u32) -> Verdict {
-        let Ok(params) = CString::new(params) else {
+    fn call(&self, job: &Job, flags: u32, turn: Option<BorrowedFd<'_>>) -> Verdict {
+        let Job {
+            path, file, force, ..
+        } = job;
+        let Ok(params) = CString::new(&*job.params) else {
             return Verdict::refusal(path, &fault!(BAD_PARAMETER, "a parameter holds a NUL"));
         };
+        let flags = flags
+            | (u32::from(force.versions) * ioctl::IGNORE_MODVERSIONS)
+            | (u32::from(force.vermagic) * ioctl::IGNORE_VERMAGIC);
         let mut report = vec![0; REPORT_SIZE];
-        let reply = ioctl::load(self.file.as_fd(), file.as_fd(), &params, flags, &mut report);
+        let (device, file) = (self.file.as_fd(), file.as_fd());
+        let reply = ioctl::load(device, file, &params, flags, turn, &mut report);
         report.truncate(reply.report_length);
 
         let mut verdict = Verdict::new(path);
@@ -137,12 +146,4 @@ impl Device {
         verdict.times = Times(ioctl::PHASES.into_iter().zip(times).collect());
         verdict
     }
-}
-
-fn flag(is_set: bool, flag: u32) -> u32 {
-    u32::from(is_set) * flag
-}
-
-fn flags(force: Force) -> u32 {
-    flag(force.versions, ioctl::IGNORE_MODVERSIONS) | flag(force.vermagic, ioctl::IGNORE_VERMAGIC)
 }

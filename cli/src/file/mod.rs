@@ -2,9 +2,11 @@
 
 //! A module's file, and what it says without being linked.
 
+mod stamp;
 mod tables;
 mod unpack;
 
+pub use stamp::Stamp;
 pub use tables::{FileExport, FileParam, Tables};
 
 use crate::output::escaped;

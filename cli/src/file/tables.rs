@@ -22,8 +22,11 @@ pub struct FileExport {
 /// A parameter that a file takes.
 pub struct FileParam<'a> {
     pub name: &'a [u8],
-    /// Its type, such as `uint`, if the kernel's own code parses it.
+    /// Its type or that of its elements, such as `uint`, if the kernel's own code parses it.
     pub kind: Option<&'a [u8]>,
+    pub is_array: bool,
+    /// The most elements of an array, or the bytes of a `string` with its NUL.
+    pub capacity: Option<u32>,
 }
 
 /// The ELF structure of a file.
@@ -107,18 +110,36 @@ impl<'a> Tables<'a> {
     /// Its parameters. `.modinfo` lacks those that have no type and no description.
     pub fn params(&self) -> Vec<FileParam<'a>> {
         let references = self.references(b"__param");
-        // A `struct kernel_param` begins with pointers to its name, module and operations.
-        let params = references.windows(3).filter_map(|entry| {
+        // The pointers of a `struct kernel_param`: to its name, module, operations and variable.
+        let entries = (0..references.len()).map(|at| &references[at..]);
+        let params = entries.filter_map(|entry| {
+            let [name, module, ops, rest @ ..] = entry else {
+                return None;
+            };
+            let name = (module.symbol == b"__this_module").then(|| name.string())??;
+            let is_array = ops.import() == Some(b"param_array_ops");
+            let kind = match is_array {
+                true => self.element_type(name),
+                false => ops.import().and_then(|ops| ops.strip_prefix(b"param_ops_")),
+            };
+            // Both `struct kparam_array` and `struct kparam_string` begin with it.
+            let variable = rest.first().filter(|_| is_array || kind == Some(b"string"));
+            let capacity = variable.and_then(|variable| variable.onwards?.first_chunk());
             Some(FileParam {
-                name: (entry[1].symbol == b"__this_module").then(|| entry[0].string())??,
-                kind: entry[2]
-                    .import()
-                    .and_then(|ops| ops.strip_prefix(b"param_ops_")),
+                name,
+                kind,
+                is_array,
+                capacity: capacity.copied().map(u32::from_le_bytes),
             })
         });
         let mut params: Vec<_> = params.collect();
         params.sort_unstable_by_key(|param| param.name);
         params
+    }
+
+    fn element_type(&self, array: &[u8]) -> Option<&'a [u8]> {
+        let mut types = modinfo_entries(&self.elf).filter(|(key, _)| *key == b"parmtype");
+        types.find_map(|(_, value)| value.strip_prefix(array)?.strip_prefix(b":array of "))
     }
 
     /// What the sections called `name` refer to, in the order of the places that do.

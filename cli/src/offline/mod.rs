@@ -36,7 +36,7 @@ pub struct Choice {
     pub kernel: Option<PathBuf>,
     /// The kernel's BTF, raw or in a vmlinux, if DIR has no vmlinux
     #[arg(long, value_name = "FILE", requires = "kernel")]
-    btf: Option<PathBuf>,
+    pub btf: Option<PathBuf>,
 }
 
 /// All that the files of a kernel say about loading into it.
@@ -59,8 +59,10 @@ pub struct Kernel {
 impl Kernel {
     /// Reads the chosen kernel, or else the files of the running one.
     pub fn open(choice: &Choice) -> Result<Self> {
-        let running = || crate::kmod::Kmod::default().folder();
-        let folder = choice.kernel.clone().unwrap_or_else(running);
+        let folder = choice
+            .kernel
+            .clone()
+            .unwrap_or_else(crate::running::modules_folder);
         let kernel = Self::read(&folder, choice.btf.as_deref());
         kernel.with_context(|| format!("cannot use the kernel in {}", shown(&folder)))
     }

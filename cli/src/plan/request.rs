@@ -1,45 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! From the words of a command line to a [`Plan`].
+//! From the words of a command line to a plan.
 
-use super::Plan;
-use crate::depmod::Dependencies;
+use super::Step;
 use crate::file::{self, ModuleFile, normal_name};
-use crate::kmod::{Action, Entry, Kmod};
+use crate::kmod::{Action, Entry, Kmod, Module, Role, Rules};
 use crate::output::shown;
-use crate::providers::{Finder, Provider};
-use crate::{params, running};
-use anyhow::{Result, bail, ensure};
+use crate::providers::Finder;
+use crate::{parallel, params, running};
+use anyhow::{Result, ensure};
 use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 /// A name, alias or file, with the parameters that follow it.
 pub struct Request {
     pub what: OsString,
     pub params: Vec<OsString>,
     is_file: bool,
-    /// The modules that it stands for, once it is planned; for a name, only if it has parameters.
+    /// The modules that it stands for, once it is planned.
     pub modules: Vec<String>,
 }
 
 impl Request {
-    /// Groups `words`. The first one is never a parameter.
+    /// Groups names, aliases, files and parameters. The first word is never a parameter.
     pub fn group(words: &[OsString]) -> Vec<Self> {
-        let mut requests = Vec::<Self>::new();
-        for word in words.iter().cloned() {
-            match requests.last_mut() {
-                Some(request) if params::is_param(&word) => request.params.push(word),
-                _ => requests.push(Self {
-                    is_file: file::is_path(&word),
-                    what: word,
-                    params: Vec::new(),
-                    modules: Vec::new(),
-                }),
-            }
-        }
-        requests
+        let groups = words.chunk_by(|_, word| params::is_param(word));
+        let request = |group: &[OsString]| Self {
+            is_file: file::is_path(&group[0]),
+            ..Self::of_file(group[0].as_ref(), &group[1..])
+        };
+        groups.map(request).collect()
+    }
+
+    /// Groups files and parameters. The first word is a file, whatever it is called.
+    pub fn group_files(words: &[OsString]) -> Vec<Self> {
+        let groups = words.chunk_by(|_, word| params::is_param(word) || !file::is_path(word));
+        let request = |group: &[OsString]| Self::of_file(group[0].as_ref(), &group[1..]);
+        groups.map(request).collect()
+    }
+
+    /// Whether it asks for a certain file or certain parameters, and not just for a name.
+    pub fn is_particular(&self) -> bool {
+        self.is_file || !self.params.is_empty()
     }
 
     /// The request for the file at `path`, whatever it is called.
@@ -53,165 +56,150 @@ impl Request {
     }
 }
 
-impl Plan {
-    /// Plans the `requests` with all their dependencies. Installed modules come before files.
-    pub fn of(requests: &mut [Request], kmod: &Kmod) -> Result<Self> {
-        let given = requests.iter().filter(|request| request.is_file);
-        let given: Vec<_> = given.map(|request| PathBuf::from(&request.what)).collect();
-        let mut files = Files::new(&given, kmod)?;
-        given.iter().try_for_each(|path| files.visit(path))?;
-        let named = requests.iter().filter(|request| !request.is_file);
-        let named: Vec<_> = named.map(|request| &*request.what).collect();
-        let wanted = resolve(kmod, &named)?;
-        let mut plan = Self::of_names(&named, &files.installed, kmod)?;
-        wanted.iter().for_each(|name| plan.want(name, b""));
-        for (entry, needs) in files.order {
-            if let Some(position) = plan.position(&entry.name) {
-                plan.steps[position].action = entry.action;
-            } else {
-                plan.add(entry, needs.into_iter());
-            }
-        }
-        for request in requests {
-            request.modules = match files.names.get(Path::new(&request.what)) {
-                Some(name) => vec![name.clone()],
-                None if request.params.is_empty() => continue,
-                None => resolve(kmod, &[&request.what])?,
-            };
-            let params = params::join(&request.params);
-            request
-                .modules
-                .iter()
-                .for_each(|name| plan.want(name, &params));
-        }
-        Ok(plan)
-    }
-
-    /// The `named` modules must exist. The linker will report those of the `needed` that do not.
-    fn of_names(named: &[&OsStr], needed: &[String], kmod: &Kmod) -> Result<Self> {
-        let mut plan = Self::default();
-        let needed = needed.iter().map(OsStr::new);
-        let names: Vec<_> = named.iter().copied().chain(needed).collect();
-        if !names.is_empty() {
-            let entries = kmod.actions(&["--show-depends"], &names)?.items;
-            plan.extend(entries, &Dependencies::read(&kmod.folder())?);
-        }
-        if plan.steps.len() > 1 {
-            plan.order_soft_dependencies(&kmod.config()?);
-        }
-        Ok(plan)
-    }
-}
-
-fn resolve(kmod: &Kmod, names: &[&OsStr]) -> Result<Vec<String>> {
-    if names.is_empty() {
-        return Ok(Vec::new());
-    }
-    let answer = kmod.resolve(names)?;
-    let Some(complaint) = answer.complaint else {
-        return Ok(answer.items);
+/// Plans the `requests` in their order, each after its dependencies, as `modprobe -a` does.
+pub fn plan(requests: &mut [Request], kmod: &Kmod) -> Result<Vec<Step>> {
+    let files = requests.iter().filter(|request| request.is_file);
+    let files: Vec<_> = files.map(|request| PathBuf::from(&request.what)).collect();
+    let names = parallel::map(&files, |path| ModuleFile::name_at(path));
+    let mut planner = Planner {
+        kmod,
+        finder: Finder::new(&files, Some(&kmod.folder)),
+        given: HashMap::new(),
+        visited: HashSet::new(),
+        steps: Vec::new(),
+        positions: HashMap::new(),
     };
-    let lines = complaint
-        .lines()
-        .map(|line| line.splitn(3, ": ").last().unwrap_or(line));
-    bail!("{}", lines.collect::<Vec<_>>().join("; "))
-}
-
-/// The search for what files outside the installed tree depend on.
-struct Files<'k> {
-    given: &'k [PathBuf],
-    finder: Finder<'k>,
-    /// The module of each file that was given or visited.
-    names: HashMap<PathBuf, String>,
-    visited: HashSet<String>,
-    /// The files, each after those that it needs and with their names.
-    order: Vec<(Entry, Vec<String>)>,
-    /// The installed modules that they need.
-    installed: Vec<String>,
-}
-
-/// Where a dependency is to come from: a file, or else kmod.
-type Source = (String, Option<PathBuf>);
-
-impl<'k> Files<'k> {
-    fn new(given: &'k [PathBuf], kmod: &Kmod) -> Result<Self> {
-        let names = crate::parallel::map(given, |path| ModuleFile::name_at(path));
-        let mut owners = HashMap::new();
-        for (path, name) in given.iter().zip(&names) {
-            let first = *owners.entry(name).or_insert(path);
-            ensure!(
-                first == path,
-                "{} and {} are both {name}",
-                shown(first),
-                shown(path)
-            );
-        }
-        Ok(Self {
-            finder: Finder::new(given, Some(&kmod.folder())),
-            names: given.iter().cloned().zip(names).collect(),
-            given,
-            visited: HashSet::new(),
-            order: Vec::new(),
-            installed: Vec::new(),
-        })
+    for (name, path) in names.iter().zip(&files) {
+        let first = *planner.given.entry(name).or_insert(path);
+        let (one, other) = (shown(first), shown(path));
+        ensure!(first == path, "{one} and {other} are both {name}");
     }
-
-    fn visit(&mut self, path: &Path) -> Result<()> {
-        let name = self.names.entry(path.to_owned());
-        let name = name.or_insert_with(|| ModuleFile::name_at(path)).clone();
-        if !self.visited.insert(name.clone()) {
-            return Ok(());
+    let mut names = names.iter();
+    for request in requests {
+        if request.is_file
+            && let Some(name) = names.next()
+        {
+            planner.add_file(name, request.what.as_ref())?;
+            request.modules = vec![name.clone()];
+        } else {
+            let modules = kmod.lookup(&request.what)?;
+            let (word, folder) = (shown(&request.what), shown(&kmod.folder));
+            ensure!(
+                !modules.is_empty(),
+                "Module {word} not found in directory {folder}"
+            );
+            request.modules = modules.iter().map(Module::name).collect();
+            planner.add_installed(&modules)?;
         }
-        let sources = self.sources(path)?;
-        for (module, source) in &sources {
-            match source {
-                Some(path) => self.visit(path)?,
-                None => self.installed.push(module.clone()),
+        for name in &request.modules {
+            if let Some(&position) = planner.positions.get(name) {
+                let step = &mut planner.steps[position];
+                let params = [&*step.params, &params::join(&request.params)].join(&b' ');
+                (step.is_wanted, step.params) = (true, params.trim_ascii().to_vec());
             }
         }
-        let entry = Entry {
-            name,
-            action: Action::Insert(path.to_owned()),
-            params: Vec::new(),
-        };
-        let needs = sources.into_iter().map(|(module, _)| module);
-        self.order.push((entry, needs.collect()));
+    }
+    Ok(planner.steps)
+}
+
+struct Planner<'a> {
+    kmod: &'a Kmod,
+    finder: Finder<'a>,
+    /// The file of each module that was given as one. It takes the place of an installed module.
+    given: HashMap<&'a str, &'a Path>,
+    /// The modules whose files have been looked at.
+    visited: HashSet<String>,
+    steps: Vec<Step>,
+    positions: HashMap<String, usize>,
+}
+
+impl Planner<'_> {
+    /// Appends a step unless its module has one. Its request ends if one of `required` fails.
+    fn add(&mut self, entry: Entry, required: &[String]) -> &mut Step {
+        let position = self.positions.entry(entry.name.clone());
+        let position = *position.or_insert(self.steps.len());
+        if position == self.steps.len() {
+            self.steps.push(Step {
+                name: entry.name,
+                action: entry.action,
+                params: entry.params,
+                is_wanted: false,
+                needs: entry.needs,
+                requests: Vec::new(),
+            });
+        }
+        let step = &mut self.steps[position];
+        step.requests.push(required.to_vec());
+        step
+    }
+
+    fn add_installed(&mut self, modules: &[Module]) -> Result<()> {
+        for module in modules {
+            let mut required = Vec::new();
+            for entry in module.probe(Rules::default(), b"")? {
+                let name = (entry.role != Role::Soft).then(|| entry.name.clone());
+                match self.given.get(&*entry.name) {
+                    Some(path) => self.add_file(&entry.name, path)?,
+                    None => _ = self.add(entry, &required),
+                }
+                required.extend(name);
+            }
+        }
         Ok(())
     }
 
-    /// What the file at `path` needs. If it is no module, it needs nothing: the loader says why.
-    fn sources(&mut self, path: &Path) -> Result<Vec<Source>> {
+    fn add_file(&mut self, name: &str, path: &Path) -> Result<()> {
+        if !self.visited.insert(name.to_owned()) {
+            return Ok(());
+        }
+        let mut needs = Vec::new();
+        for (needed, file) in self.dependencies(path)? {
+            match file {
+                Some(file) => self.add_file(&needed, &file)?,
+                // If there is none, the loader names the symbols that are missing.
+                None => self.add_installed(&self.kmod.lookup(&needed)?)?,
+            }
+            needs.push(needed);
+        }
+        let entry = Entry {
+            name: name.to_owned(),
+            action: Action::Missing,
+            params: Vec::new(),
+            role: Role::Wanted,
+            needs,
+        };
+        self.add(entry, &[]).action = Action::Insert(path.to_owned());
+        Ok(())
+    }
+
+    /// The modules that the file at `path` needs, each with its file unless it is an installed one.
+    /// If it is no module, it needs nothing: the loader says what is wrong.
+    fn dependencies(&mut self, path: &Path) -> Result<Vec<(String, Option<PathBuf>)>> {
         let file = ModuleFile::read(path);
         let Some(tables) = file.as_ref().ok().and_then(|file| file.tables().ok()) else {
             return Ok(Vec::new());
         };
-        if let Some(depends) = tables.info("depends") {
-            let names = depends
-                .split(|&byte| byte == b',')
-                .filter(|name| !name.is_empty());
-            return Ok(names
-                .filter_map(|name| self.by_name(path, normal_name(name)))
-                .collect());
-        }
-        // modpost has not seen it, so only its imports say what it needs.
-        let found = self.finder.for_running_kernel(path, &tables)?;
-        let source = |found: Arc<Provider>| {
-            let path = (!found.is_installed).then(|| found.path.clone());
-            (found.module.clone(), path)
+        let Some(depends) = tables.info("depends") else {
+            // modpost has not seen it, so only its imports say what it needs.
+            let found = self.finder.for_planning(path, &tables)?.into_keys();
+            let source = |it: &crate::providers::Provider| {
+                (
+                    it.module.clone(),
+                    (!it.is_installed).then(|| it.path.clone()),
+                )
+            };
+            return Ok(found.map(|provider| source(&provider)).collect());
         };
-        Ok(found.into_keys().map(source).collect())
-    }
-
-    fn by_name(&self, user: &Path, name: String) -> Option<Source> {
-        let given = self
-            .given
-            .iter()
-            .find(|&path| self.names[path] == name)
-            .cloned();
-        if given.is_none() && running::is_live(&name) {
-            return None;
-        }
-        let path = given.or_else(|| self.finder.beside(user, &name));
-        Some((name, path))
+        let names = depends.split(|&byte| byte == b',');
+        let names = names.filter(|name| !name.is_empty()).map(normal_name);
+        let sources = names.filter_map(|name| {
+            let file = match self.given.get(&*name) {
+                Some(given) => Some(given.to_path_buf()),
+                None if running::is_live(&name) => return None,
+                None => self.finder.beside(path, &name),
+            };
+            Some((name, file))
+        });
+        Ok(sources.collect())
     }
 }

@@ -1,189 +1,196 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Taking the steps of a plan, as many at once as their order allows.
+//! Taking the steps of a plan.
+//!
+//! Modules are linked and started one by one, so that a plan always has the same result. Most of
+//! the time goes into unpacking and signatures, which is done for the next few modules meanwhile.
 
-use super::queue::Queue;
-use super::{Plan, Step};
-use crate::device::Device;
+use super::{Outcome, Status, Step};
+use crate::device::{Device, Job, Load};
 use crate::kmod::Action;
 use crate::output::{Progress, shown};
 use crate::running;
 use crate::verdict::{Verdict, fault};
 use rsloader_link::base::fault::codes;
 use rsloader_link::object::Force;
-use serde::Serialize;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::Command;
-use std::sync::OnceLock;
 
-/// What became of a step.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Loaded,
-    AlreadyLoaded,
-    Builtin,
-    /// Its install command succeeded.
-    Installed,
-    /// The loader refused it, and none of its code ran.
-    Refused,
-    /// It was linked, and its own init or install command failed.
-    InitFailed,
-    /// A module that it needs did not load.
-    Skipped,
-    /// It was loaded for a module that then failed.
-    UnloadedAgain,
+/// Takes all `steps`, with at most `jobs` of them under way, and gives the outcome of each.
+pub fn run(device: &Device, steps: &[Step], jobs: Option<usize>) -> Vec<Outcome> {
+    // More than there are CPUs, so that they have work while a large module has its turn.
+    let jobs = jobs.unwrap_or_else(|| 4 * crate::parallel::cpus());
+    let progress = Progress::new("loading", steps.len());
+    let mut runner = Runner {
+        device,
+        waiting: HashMap::new(),
+        outcomes: Vec::new(),
+        failures: HashMap::new(),
+    };
+    let mut last_begun = 0;
+    for (position, step) in steps.iter().enumerate() {
+        // An install command may change the files that come after it.
+        let ahead = steps.iter().enumerate().skip(position).take(jobs);
+        let ahead = ahead.take_while(|(_, step)| !matches!(step.action, Action::Install(_)));
+        for (later, step) in ahead.skip(1) {
+            if later > last_begun {
+                runner.begin(step);
+                last_begun = later;
+            }
+        }
+        let outcome = runner.take(step);
+        if !outcome.verdict.is_ok() {
+            runner.failures.insert(&step.name, position);
+        }
+        runner.outcomes.push(outcome);
+        progress.advance();
+    }
+    runner.outcomes
 }
 
-impl Status {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Loaded => "loaded",
-            Self::AlreadyLoaded => "already loaded",
-            Self::Builtin => "built into the kernel",
-            Self::Installed => "its install command succeeded",
-            Self::Refused => "refused",
-            Self::InitFailed => "failed to start",
-            Self::Skipped => "not tried",
-            Self::UnloadedAgain => "unloaded again, since nothing needs it",
+struct Runner<'a> {
+    device: &'a Device,
+    /// The loads that have begun and wait for their turn.
+    waiting: HashMap<&'a str, Load>,
+    outcomes: Vec<Outcome>,
+    /// The position of each module that did not load.
+    failures: HashMap<&'a str, usize>,
+}
+
+impl<'a> Runner<'a> {
+    fn begin(&mut self, step: &'a Step) {
+        if let Action::Insert(path) = &step.action
+            && self.obstacle(step).is_none()
+            && !running::is_live(&step.name)
+            && let Ok(job) = Job::open(path, &step.params, Force::default())
+            && let Ok(load) = self.device.begin(job)
+        {
+            self.waiting.insert(&step.name, load);
         }
     }
-}
 
-/// The result of a step.
-#[derive(Serialize)]
-pub struct Outcome {
-    pub status: Status,
-    #[serde(flatten)]
-    pub verdict: Verdict,
-}
-
-impl Outcome {
-    /// The outcome of the load of `name` that got this `verdict`.
-    pub fn of(name: &str, mut verdict: Verdict) -> Self {
-        verdict.module.get_or_insert_with(|| name.to_owned());
-        let status = match verdict.is_ok() {
-            true => Status::Loaded,
-            false if verdict.has(&codes::INIT_FAILED) => Status::InitFailed,
-            false => Status::Refused,
+    /// The failure that keeps `step` from being tried.
+    fn obstacle(&self, step: &Step) -> Option<&Outcome> {
+        let first_failure = |names: &[String]| {
+            let position = names.iter().find_map(|name| self.failures.get(&**name))?;
+            self.outcomes.get(*position)
         };
-        Self { status, verdict }
+        // A module that has crashed may hold locks that the next one would wait for.
+        let mut failures = self.failures.values().map(|&at| &self.outcomes[at]);
+        let crash = failures.find(|outcome| outcome.status == Status::Crashed);
+        crash.or_else(|| first_failure(&step.needs)).or_else(|| {
+            let ends = step.requests.iter().map(|required| first_failure(required));
+            ends.collect::<Option<Vec<_>>>()?.pop()
+        })
     }
 
-    fn with_status(step: &Step, status: Status, mut verdict: Verdict) -> Self {
-        if let Action::Insert(path) = &step.action {
-            verdict.file.clone_from(path);
-        }
-        verdict.module = Some(step.name.clone());
-        Self { status, verdict }
-    }
-
-    pub fn write(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        let name = self.verdict.module.as_deref().unwrap_or_default();
-        self.verdict.write(out, name, self.status.describe())
-    }
-}
-
-/// How to take steps.
-pub struct Runner<'a> {
-    pub device: &'a Device,
-    pub force: Force,
-    /// The most steps at once. With one, they are taken in the plan's order.
-    pub jobs: usize,
-    /// Called just before a module is loaded or a command is run.
-    pub announce: &'a (dyn Fn(&Step) + Sync),
-    /// `MODPROBE_OPTIONS` for install commands.
-    pub install_options: &'a OsStr,
-}
-
-impl Runner<'_> {
-    /// Takes all steps, and gives their outcomes in the plan's order.
-    pub fn run(&self, plan: &Plan, progress: Option<&Progress>) -> Vec<Outcome> {
-        let queue = Queue::new(plan, self.jobs > 1);
-        let outcomes: Vec<_> = plan.steps.iter().map(|_| OnceLock::new()).collect();
-        crate::parallel::on_threads(self.jobs.min(plan.steps.len()), || {
-            while let Some(position) = queue.take() {
-                let step = &plan.steps[position];
-                let mut needed = step.needs.iter().filter_map(|&at| outcomes[at].get());
-                let obstacle = needed.find(|outcome: &&Outcome| !outcome.verdict.is_ok());
-                outcomes[position].get_or_init(|| self.take(step, obstacle));
-                queue.finish(position);
-                progress.inspect(|progress| progress.advance());
-            }
-        });
-        outcomes
-            .into_iter()
-            .filter_map(OnceLock::into_inner)
-            .collect()
-    }
-
-    fn take(&self, step: &Step, obstacle: Option<&Outcome>) -> Outcome {
-        let plain = |status| Outcome::with_status(step, status, Verdict::default());
-        let already_loaded = || {
-            let mut outcome = plain(Status::AlreadyLoaded);
-            if let Some(Err(error)) = step.is_wanted.then(|| self.device.keep(&step.name)) {
-                let note = format!("a mark for autoclean cannot be taken off it: {error}");
-                outcome.verdict.notes.push(note);
-            }
-            outcome
-        };
-        match (&step.action, obstacle) {
-            (Action::Builtin, _) => plain(Status::Builtin),
-            _ if running::is_live(&step.name) => already_loaded(),
-            (_, Some(Outcome { verdict, .. })) => {
-                let needed = verdict.module.as_deref().unwrap_or_default();
-                let mut skipped = plain(Status::Skipped);
-                skipped.verdict.errno = verdict.errno;
-                skipped
-                    .verdict
-                    .notes
-                    .push(format!("it needs {needed}, which did not load"));
-                skipped
-            }
-            (Action::Insert(path), None) => {
-                (self.announce)(step);
-                match self.device.load(path, &step.params, self.force) {
-                    // Another process was faster. Any other EEXIST is a failure.
-                    verdict if verdict.has(&codes::ALREADY_LOADED) => already_loaded(),
-                    verdict => Outcome::of(&step.name, verdict),
+    fn take(&mut self, step: &Step) -> Outcome {
+        let begun = self.waiting.remove(&*step.name);
+        let verdict = match (&step.action, self.obstacle(step)) {
+            (Action::Builtin, _) => return Outcome::plain(step, Status::Builtin),
+            _ if running::is_live(&step.name) => return self.already_loaded(step),
+            (_, Some(failed)) => return Outcome::skipped(step, failed),
+            (Action::Insert(path), None) => self.insert(path, &step.params, begun),
+            (Action::Install(command), None) => {
+                match install(&step.name, command, &step.params, "".as_ref()) {
+                    verdict if verdict.is_ok() => return Outcome::plain(step, Status::Installed),
+                    verdict => verdict,
                 }
             }
-            (Action::Install(command), None) => {
-                (self.announce)(step);
-                self.install(step, command)
+            (Action::Missing, None) => {
+                let name = &step.name;
+                let fault = fault!(
+                    NO_SUCH_MODULE,
+                    "an alias stands for {name}, which is no module"
+                );
+                Verdict::refusal("".as_ref(), &fault).with_fix("see the alias lines in modprobe.d")
             }
+        };
+        // Another process was faster. Any other EEXIST is a failure.
+        match verdict.has(&codes::ALREADY_LOADED) {
+            true => self.already_loaded(step),
+            false => Outcome::of(&step.name, verdict),
         }
     }
 
-    /// Runs an install command as modprobe.d(5) says.
-    fn install(&self, step: &Step, command: &OsStr) -> Outcome {
-        let params = String::from_utf8_lossy(&step.params);
-        let command = match command.to_str() {
-            Some(text) => text.replace("$CMDLINE_OPTS", &params).into_bytes(),
-            None => command.as_bytes().to_vec(),
-        };
-        let command = OsStr::from_bytes(&command);
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .arg("-c")
-            .arg(command)
-            .env("MODPROBE_MODULE", &step.name);
-        let status = shell.env("MODPROBE_OPTIONS", self.install_options).status();
-        let failure = match status {
-            Ok(status) if status.success() => {
-                return Outcome::with_status(step, Status::Installed, Verdict::default());
+    fn insert(&mut self, path: &Path, params: &[u8], begun: Option<Load>) -> Verdict {
+        if let Some(verdict) = begun.map(Load::finish) {
+            // It may yet load alone: the others hold memory, a signal may have cost it its turn,
+            // and an older rsloader.ko knows no turns.
+            let passing = [
+                &codes::OUT_OF_MEMORY,
+                &codes::INTERRUPTED,
+                &codes::BAD_REQUEST,
+            ];
+            if !passing.iter().any(|code| verdict.has(code)) {
+                return verdict;
             }
-            Ok(status) => status.to_string(),
-            Err(error) => error.to_string(),
-        };
-        let mut verdict = Verdict::default();
-        let command = shown(command);
-        verdict.refuse(&fault!(
-            INIT_FAILED,
-            "its install command `{command}` failed: {failure}"
-        ));
-        verdict.errors[0].fix = "see the module's install line in modprobe.d".to_owned();
-        Outcome::with_status(step, Status::InitFailed, verdict)
+            self.waiting.clear();
+        }
+        self.device.load_path(path, params, Force::default())
+    }
+
+    fn already_loaded(&self, step: &Step) -> Outcome {
+        let mut outcome = Outcome::plain(step, Status::AlreadyLoaded);
+        if step.is_wanted
+            && let Err(error) = self.device.keep(&step.name)
+        {
+            let note = format!("a mark for autoclean cannot be taken off it: {error}");
+            outcome.verdict.notes.push(note);
+        }
+        outcome
+    }
+}
+
+/// Runs the install `command` of the module `name` as modprobe.d(5) says, with `options` for any
+/// modprobe that it runs.
+pub fn install(name: &str, command: &OsStr, params: &[u8], options: &OsStr) -> Verdict {
+    const VARIABLE: &[u8] = b"$CMDLINE_OPTS";
+    let (mut script, mut rest) = (Vec::new(), command.as_bytes());
+    while let Some(at) = rest.windows(VARIABLE.len()).position(|it| it == VARIABLE) {
+        script.extend([&rest[..at], params].concat());
+        rest = &rest[at + VARIABLE.len()..];
+    }
+    script.extend(rest);
+    let script = OsStr::from_bytes(&script);
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(script).env("MODPROBE_MODULE", name);
+    if !options.is_empty() {
+        shell.env("MODPROBE_OPTIONS", options);
+    }
+    let failure = match shell.status() {
+        Ok(status) if status.success() => return Verdict::default(),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    let script = shown(script);
+    let fault = fault!(
+        INIT_FAILED,
+        "its install command `{script}` failed: {failure}"
+    );
+    Verdict::refusal("".as_ref(), &fault).with_fix("see the module's install line in modprobe.d")
+}
+
+/// Unloads the dependencies that were just loaded only for modules that then failed.
+pub fn undo_needless(steps: &[Step], outcomes: &mut [Outcome]) {
+    if outcomes.iter().any(|it| it.status == Status::Crashed) {
+        return;
+    }
+    let mut suspects = HashSet::new();
+    for (step, outcome) in steps.iter().zip(outcomes).rev() {
+        // The kernel keeps one that something else has come to use.
+        if suspects.contains(&step.name)
+            && !step.is_wanted
+            && outcome.status == Status::Loaded
+            && running::unload(&step.name).is_ok()
+        {
+            outcome.status = Status::UnloadedAgain;
+        }
+        if !outcome.verdict.is_ok() || outcome.status == Status::UnloadedAgain {
+            suspects.extend(&step.needs);
+        }
     }
 }

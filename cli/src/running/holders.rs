@@ -9,11 +9,29 @@ use super::Loaded;
 use crate::file::normal_name;
 use crate::output::shown;
 use rustix::fs::{major, minor};
+use rustix::io::Errno;
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+/// Unloads the module `name`, or finds out why that cannot be done.
+pub fn unload(name: &str) -> anyhow::Result<Result<(), Vec<String>>> {
+    let Err(error) = super::unload(name) else {
+        return Ok(Ok(()));
+    };
+    let errno = Errno::from_io_error(&error).unwrap_or(Errno::INVAL);
+    let mut reasons = match errno {
+        Errno::NOENT => vec!["it is not loaded".to_owned()],
+        Errno::PERM => vec!["it takes root, and kernel.modules_disabled must be 0".to_owned()],
+        _ => super::module(name)?.iter().flat_map(explain).collect(),
+    };
+    if reasons.is_empty() {
+        reasons.push(crate::verdict::strerror(errno.raw_os_error()));
+    }
+    Ok(Err(reasons))
+}
 
 /// What keeps `module` loaded, one sentence each.
 pub fn explain(module: &Loaded) -> Vec<String> {

@@ -4,16 +4,20 @@
 
 use rustix::fs::OFlags;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 /// A read that has no room for a whole record fails.
 const RECORD_SIZE: usize = 8192;
-/// The last words are the ones that explain a failure.
-const MAX_LINES: usize = 40;
 /// A log that floods has no end to read up to.
 const MAX_RECORDS: usize = 1 << 16;
+
+/// Adds a line as a warning, if this process may write to the log.
+pub fn warn(text: &str) {
+    let log = File::options().write(true).open("/dev/kmsg");
+    let _ = log.and_then(|mut log| log.write_all(format!("<4>rsloader: {text}\n").as_bytes()));
+}
 
 /// A place in the log.
 pub struct Log(File);
@@ -32,7 +36,7 @@ impl Log {
 
     /// The lines since the last call, without audit records. The kernel has escaped what is not
     /// printable.
-    pub fn news(&mut self) -> impl Iterator<Item = String> + '_ {
+    pub fn new_lines(&mut self) -> impl Iterator<Item = String> + '_ {
         let mut record = [0; RECORD_SIZE];
         let records = (0..MAX_RECORDS).map_while(move |_| match self.0.read(&mut record) {
             Ok(length) => Some(String::from_utf8_lossy(&record[..length]).into_owned()),
@@ -43,13 +47,6 @@ impl Log {
         let lines =
             records.filter_map(|record| Some(record.split_once(';')?.1.lines().next()?.to_owned()));
         lines.filter(|line| !line.starts_with("audit"))
-    }
-
-    /// The last of the [`Self::news`], except the loader's own.
-    pub fn lines(mut self) -> Vec<String> {
-        let lines = self.news().filter(|line| !line.starts_with("rsloader: "));
-        let mut lines: Vec<_> = lines.collect();
-        lines.split_off(lines.len().saturating_sub(MAX_LINES))
     }
 }
 

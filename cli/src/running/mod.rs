@@ -13,11 +13,17 @@ use std::collections::HashSet;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Its release, as `uname -r` prints it.
 pub fn release() -> OsString {
     OsStr::from_bytes(rustix::system::uname().release().to_bytes()).to_owned()
+}
+
+/// The folder of its installed modules.
+pub fn modules_folder() -> PathBuf {
+    Path::new("/lib/modules").join(release())
 }
 
 /// A line of /proc/modules.
@@ -74,6 +80,11 @@ pub fn sysfs(name: &str) -> PathBuf {
     Path::new("/sys/module").join(name.replace('/', "_"))
 }
 
+/// A number that tells this load of the module `name` from all others since the boot.
+pub fn instance(name: &str) -> std::io::Result<u64> {
+    Ok(sysfs(name).metadata()?.ino())
+}
+
 /// Whether the module `name` is loaded and its init has returned.
 pub fn is_live(name: &str) -> bool {
     fs::read(sysfs(name).join("initstate")).is_ok_and(|state| state == b"live\n")
@@ -81,24 +92,26 @@ pub fn is_live(name: &str) -> bool {
 
 /// Unloads the module `name`, unless it is in use.
 pub fn unload(name: &str) -> std::io::Result<()> {
-    Ok(rustix::system::delete_module(&CString::new(name)?, 0)?)
+    let instance = instance(name);
+    rustix::system::delete_module(&CString::new(name)?, 0)?;
+    instance
+        .into_iter()
+        .for_each(crate::device::history::forget);
+    Ok(())
 }
 
 /// Whether the kernel has started this process, as it does `kernel.modprobe`.
 pub fn is_kernel_helper() -> bool {
     const PF_KTHREAD: u64 = 0x0020_0000;
-    let stat = fs::read(format!(
-        "/proc/{}/stat",
-        std::os::unix::process::parent_id()
-    ));
-    let stat = stat.unwrap_or_default();
+    let parent = std::os::unix::process::parent_id();
     // proc_pid_stat(5): the flags are the seventh field after the name.
-    let fields = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    let flags = String::from_utf8_lossy(fields)
-        .split_whitespace()
-        .nth(6)
-        .map(str::parse::<u64>);
-    flags.is_some_and(|flags| flags.is_ok_and(|flags| flags & PF_KTHREAD != 0))
+    if let Ok(stat) = fs::read(format!("/proc/{parent}/stat"))
+        && let Some((_, fields)) = String::from_utf8_lossy(&stat).rsplit_once(')')
+        && let Some(Ok(flags)) = fields.split_whitespace().nth(6).map(str::parse::<u64>)
+    {
+        return flags & PF_KTHREAD != 0;
+    }
+    false
 }
 
 /// The names that the kernel and its loaded modules export.

@@ -3,7 +3,11 @@
 
 import json
 import subprocess
+import tempfile
 from pathlib import Path
+
+from .elf import Elf
+from .loaders import contents
 
 BIN = Path("/src/build/bin")
 COMMAND = BIN / "rsloader"
@@ -27,3 +31,21 @@ def rsloader(*words, status=0, says=(), **options):
 
 def report(*words, status=0):
     return json.loads(rsloader(*words, "--json", status=status))
+
+
+def statuses(*words, status=0):
+    return {m["module"]: m["status"] for m in report(*words, status=status)["modules"]}
+
+
+def folder_of(**files):
+    """A new folder that holds NAME.ko for each argument."""
+    folder = Path(tempfile.mkdtemp())
+    folder.chmod(0o755)
+    for name, source in files.items():
+        (folder / f"{name}.ko").write_bytes(contents(source))
+    return folder
+
+
+def another_build(source):
+    elf, note = Elf(source), ".note.gnu.build-id"
+    return elf.set_data(note, elf.data(note)[:-4] + b"\x12\x34\x56\x78")
