@@ -3,7 +3,7 @@
 //! Writing for people and for programs.
 
 use anstyle::{AnsiColor, Style};
-use rsloader_link::base::text::{Escaped, written};
+use rsloader_link::base::text::Escaped;
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -49,7 +49,7 @@ pub fn complain(line: fmt::Arguments<'_>) {
 
 /// `text` in a `style`, which is dropped unless the output is a terminal.
 pub fn styled(style: Style, text: impl Display) -> impl Display {
-    written(move |f| write!(f, "{style}{text}{style:#}"))
+    fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
 }
 
 /// Bytes from a file as text that cannot act on a terminal.
@@ -74,8 +74,7 @@ pub fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Erro
 
 /// Bytes in lower-case hexadecimal.
 pub fn hex(bytes: &[u8]) -> String {
-    let digits = written(|f| bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")));
-    digits.to_string()
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A counter on the terminal, which appears once the work has proved to be long.

@@ -40,12 +40,12 @@ type Index = HashMap<Vec<u8>, Vec<Arc<Provider>>>;
 
 /// A folder and an owner. Others' files do not count: anybody can leave one in /tmp.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Neighbourhood {
+struct OwnedFolder {
     folder: PathBuf,
     owner: u32,
 }
 
-impl Neighbourhood {
+impl OwnedFolder {
     /// Its modules, the newest first: so a module comes before the parts that it is made of.
     fn files(&self) -> Vec<PathBuf> {
         let entries = self.folder.read_dir().into_iter().flatten().flatten();
@@ -68,7 +68,7 @@ pub struct Finder<'a> {
     given: &'a [PathBuf],
     installed: Option<PathBuf>,
     /// That of the given files, under `None`, and those of folders.
-    indices: HashMap<Option<Neighbourhood>, Index>,
+    indices: HashMap<Option<OwnedFolder>, Index>,
     running_exports: Option<HashSet<Vec<u8>>>,
 }
 
@@ -83,8 +83,8 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// An installed file has none: depmod has chosen among those.
-    fn neighbourhood(&self, path: &Path) -> Option<Neighbourhood> {
+    /// The folder of the file at `path`. An installed file has none: depmod has chosen among those.
+    fn owned_folder(&self, path: &Path) -> Option<OwnedFolder> {
         let real = path.canonicalize().ok()?;
         let installed = self
             .installed
@@ -94,7 +94,7 @@ impl<'a> Finder<'a> {
             return None;
         }
         let folder = path.parent().filter(|folder| *folder != Path::new(""));
-        Some(Neighbourhood {
+        Some(OwnedFolder {
             folder: folder.unwrap_or(".".as_ref()).to_owned(),
             owner: real.metadata().ok()?.uid(),
         })
@@ -102,7 +102,7 @@ impl<'a> Finder<'a> {
 
     /// The `.ko` beside `path` that is named after `module`.
     pub fn beside(&self, path: &Path, module: &str) -> Option<PathBuf> {
-        let mut files = self.neighbourhood(path)?.files().into_iter();
+        let mut files = self.owned_folder(path)?.files().into_iter();
         files.find(|path| file::is_ko(path) && file::name_by_path(path) == module)
     }
 
@@ -133,7 +133,7 @@ impl<'a> Finder<'a> {
     ) -> Result<Found<'s>> {
         let mut missing: Vec<_> = file.imports().filter(|name| !is_known(name)).collect();
         let mut found = Found::new();
-        for place in std::iter::once(None).chain(self.neighbourhood(path).map(Some)) {
+        for place in std::iter::once(None).chain(self.owned_folder(path).map(Some)) {
             self.search(place, file, &mut missing, &mut found);
         }
         if let Some(folder) = self.installed.as_ref().filter(|_| !missing.is_empty()) {
@@ -158,7 +158,7 @@ impl<'a> Finder<'a> {
     /// Moves those of the `missing` imports of `file` that a module in `place` exports to `found`.
     fn search<'s>(
         &mut self,
-        place: Option<Neighbourhood>,
+        place: Option<OwnedFolder>,
         file: &Tables<'s>,
         missing: &mut Vec<&'s [u8]>,
         found: &mut Found<'s>,
@@ -170,7 +170,7 @@ impl<'a> Finder<'a> {
             .indices
             .entry(place)
             .or_insert_with_key(|place| match place {
-                Some(neighbourhood) => index_files(&neighbourhood.files()),
+                Some(owned_folder) => index_files(&owned_folder.files()),
                 None => index_files(self.given),
             });
         let own = file.name();

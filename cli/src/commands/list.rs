@@ -3,7 +3,7 @@
 //! `rsloader list`.
 
 use crate::output::{Format, HEADING, styled};
-use crate::running::{self, Loaded};
+use crate::running;
 use anyhow::Result;
 
 /// List the loaded modules, the latest first
@@ -25,28 +25,17 @@ impl List {
                 format!("{name:width$} {size:>9} {references:>4} {state:9} {taints:6} {users}");
             row.trim_end().to_owned()
         };
-        self.format
-            .print(&serde_json::json!({"modules": modules}), |out| {
-                let heading = row(["MODULE", "SIZE", "REFS", "STATE", "TAINTS", "USED BY"]);
-                writeln!(out, "{}", styled(HEADING, heading))?;
-                modules.iter().try_for_each(|module| {
-                    let Loaded {
-                        name,
-                        state,
-                        taints,
-                        ..
-                    } = module;
-                    let references = module
-                        .references
-                        .map_or("-".into(), |count| count.to_string());
-                    let (size, users) = (module.size.to_string(), module.used_by.join(","));
-                    writeln!(
-                        out,
-                        "{}",
-                        row([name, &size, &references, state, taints, &users])
-                    )
-                })
-            })?;
+        let json = serde_json::json!({"modules": modules});
+        self.format.print(&json, |out| {
+            let heading = row(["MODULE", "SIZE", "REFS", "STATE", "TAINTS", "USED BY"]);
+            writeln!(out, "{}", styled(HEADING, heading))?;
+            modules.iter().try_for_each(|it| {
+                let references = it.references.map_or("-".into(), |count| count.to_string());
+                let (size, users) = (it.size.to_string(), it.used_by.join(","));
+                let row = row([&it.name, &size, &references, &it.state, &it.taints, &users]);
+                writeln!(out, "{row}")
+            })
+        })?;
         Ok(true)
     }
 }

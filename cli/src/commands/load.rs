@@ -92,14 +92,13 @@ impl Load {
             let (action, object, params) = describe(step);
             json!({"module": step.name, "action": action, "object": object, "params": params})
         });
-        self.format
-            .print(&json!({"steps": steps.collect::<Vec<_>>()}), |out| {
-                plan.iter()
-                    .map(describe)
-                    .try_for_each(|(action, object, params)| {
-                        writeln!(out, "{}", format!("{action} {object} {params}").trim_end())
-                    })
-            })?;
+        let json = json!({"steps": steps.collect::<Vec<_>>()});
+        self.format.print(&json, |out| {
+            for (action, object, params) in plan.iter().map(describe) {
+                writeln!(out, "{}", format!("{action} {object} {params}").trim_end())?;
+            }
+            Ok(())
+        })?;
         Ok(())
     }
 }

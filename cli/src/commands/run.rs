@@ -2,13 +2,13 @@
 
 //! `rsloader run`.
 
-use super::{load, unload};
+use super::load;
 use crate::device::{Device, Events};
 use crate::file::ModuleFile;
 use crate::kmod::Kmod;
 use crate::output::shown;
 use crate::plan::{self, Outcome, Request, Status};
-use crate::running::{self, log::Log};
+use crate::running::{self, holders, log::Log};
 use anyhow::{Context, Result, bail, ensure};
 use rsloader_link::object::MAIN;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -55,20 +55,19 @@ impl Run {
             outcomes = plan::run(&device, &steps, None);
         }
         drop(device);
-        let is_own = |outcome: &Outcome| outcome.verdict.module.as_ref() == Some(name);
-        let status = match outcomes
+        let is_own = |outcome: &Outcome| outcome.name() == name;
+        let is_loaded = outcomes
             .iter()
-            .any(|o| is_own(o) && o.status == Status::Loaded)
-        {
+            .any(|o| is_own(o) && o.status == Status::Loaded);
+        let status = match is_loaded {
             true => program.follow(),
             false => explain(&outcomes),
         };
-        let dependencies = outcomes
-            .iter()
-            .filter(|o| !is_own(o) && o.status == Status::Loaded);
-        for module in dependencies.rev().filter_map(|o| o.verdict.module.as_ref()) {
-            // The kernel keeps one that something else has come to use.
-            let _ = running::unload(module);
+        for outcome in outcomes.iter().rev() {
+            if !is_own(outcome) && outcome.status == Status::Loaded {
+                // The kernel keeps one that something else has come to use.
+                let _ = running::unload(outcome.name());
+            }
         }
         let status = status?;
         let code = u8::try_from(status).ok().map(ExitCode::from);
@@ -126,11 +125,12 @@ impl<'n> Program<'n> {
         {
             followed = self.relay(WAIT);
         }
-        let removal = unload::unload(self.name)?;
-        let is_gone = removal.unloaded || running::module(self.name)?.is_none();
+        let removal = holders::unload(self.name)?;
         followed.and_then(|()| self.relay(NO_WAIT))?;
-        if !is_gone {
-            bail!("{} stays loaded: {}", self.name, removal.reasons.join("; "));
+        if let Err(reasons) = removal
+            && running::module(self.name)?.is_some()
+        {
+            bail!("{} stays loaded: {}", self.name, reasons.join("; "));
         }
         self.status
             .context("its status is among the events that were lost")
@@ -165,9 +165,6 @@ fn is_routine(line: &str) -> bool {
     let own = line
         .strip_prefix("rsloader: ")
         .and_then(|rest| rest.split_once(": "));
-    own.is_some_and(|(_, text)| {
-        ["loaded", "note: ", "ended "]
-            .iter()
-            .any(|word| text.starts_with(word))
-    })
+    let routine = ["loaded", "note: ", "ended "];
+    own.is_some_and(|(_, text)| routine.iter().any(|word| text.starts_with(word)))
 }

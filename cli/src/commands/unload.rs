@@ -51,20 +51,18 @@ impl Unload {
         for name in wanted {
             removals.push(unload(&name)?);
         }
-        self.format
-            .print(&serde_json::json!({"modules": removals}), |out| {
-                removals.iter().try_for_each(|removal| {
-                    let (style, outcome) = match removal.unloaded {
-                        true => (GOOD, "unloaded"),
-                        false => (BAD, "not unloaded"),
-                    };
-                    writeln!(out, "{}: {}", removal.module, styled(style, outcome))?;
-                    removal
-                        .reasons
-                        .iter()
-                        .try_for_each(|reason| aside(out, "why", reason))
-                })
-            })?;
+        let json = serde_json::json!({"modules": removals});
+        self.format.print(&json, |out| {
+            removals.iter().try_for_each(|removal| {
+                let outcome = match removal.unloaded {
+                    true => styled(GOOD, "unloaded"),
+                    false => styled(BAD, "not unloaded"),
+                };
+                writeln!(out, "{}: {outcome}", removal.module)?;
+                let mut reasons = removal.reasons.iter();
+                reasons.try_for_each(|reason| aside(out, "why", reason))
+            })
+        })?;
         Ok(removals.iter().all(|removal| removal.unloaded))
     }
 }

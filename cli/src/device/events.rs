@@ -28,7 +28,7 @@ pub struct Event {
 }
 
 impl Event {
-    fn parse(text: &str) -> Self {
+    fn parse(text: &str) -> Option<Self> {
         let mut verdict = Verdict::default();
         verdict.add_lines(text);
         let field = |key: &str| {
@@ -36,8 +36,8 @@ impl Event {
             lines.find_map(|(word, rest)| (word == key).then_some(rest))
         };
         let number = |key| field(key)?.parse().ok();
-        Self {
-            event: field("event").unwrap_or_default().to_owned(),
+        Some(Self {
+            event: field("event")?.to_owned(),
             module: verdict.module,
             loader: field("loader").map(str::to_owned),
             pid: number("pid"),
@@ -46,7 +46,7 @@ impl Event {
             count: field("count").and_then(|count| count.parse().ok()),
             errors: verdict.errors,
             notes: verdict.notes,
-        }
+        })
     }
 }
 
@@ -69,10 +69,7 @@ impl Events {
     pub fn next(&mut self) -> io::Result<Event> {
         let mut text = String::new();
         while self.0.read_line(&mut text)? > "\n".len() {}
-        match text.is_empty() {
-            true => Err(io::ErrorKind::UnexpectedEof.into()),
-            false => Ok(Event::parse(&text)),
-        }
+        Event::parse(&text).ok_or_else(|| io::Error::other("the device has given no event"))
     }
 }
 

@@ -182,13 +182,11 @@ impl Planner<'_> {
         let Some(depends) = tables.info("depends") else {
             // modpost has not seen it, so only its imports say what it needs.
             let found = self.finder.for_planning(path, &tables)?.into_keys();
-            let source = |it: &crate::providers::Provider| {
-                (
-                    it.module.clone(),
-                    (!it.is_installed).then(|| it.path.clone()),
-                )
-            };
-            return Ok(found.map(|provider| source(&provider)).collect());
+            let sources = found.map(|it| {
+                let file = (!it.is_installed).then(|| it.path.clone());
+                (it.module.clone(), file)
+            });
+            return Ok(sources.collect());
         };
         let names = depends.split(|&byte| byte == b',');
         let names = names.filter(|name| !name.is_empty()).map(normal_name);

@@ -48,7 +48,7 @@ pub fn replace(
         let is_held = module.used_by.iter().any(|user| position(user).is_none())
             || module.references > Some(module.used_by.len() as i64);
         if is_held || module.permanent || module.state != "live" {
-            let refusal = stays(&jobs[at], &module.name, holders::explain(&module));
+            let refusal = stays(&jobs[at], &module.name, holders::explain(&module)?);
             return Ok(failure(steps, at, refusal));
         }
         olds.push((at, Old::of(device, module)));

@@ -5,9 +5,10 @@
 //! The kernel records which modules hold another. For the rest it keeps only a count, so open
 //! devices and mounts are matched to the module by their driver or by their name.
 
-use super::Loaded;
+use super::{Loaded, read};
 use crate::file::normal_name;
-use crate::output::shown;
+use crate::output::{escaped, shown};
+use anyhow::Result;
 use rustix::fs::{major, minor};
 use rustix::io::Errno;
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// Unloads the module `name`, or finds out why that cannot be done.
-pub fn unload(name: &str) -> anyhow::Result<Result<(), Vec<String>>> {
+pub fn unload(name: &str) -> Result<Result<(), Vec<String>>> {
     let Err(error) = super::unload(name) else {
         return Ok(Ok(()));
     };
@@ -25,7 +26,9 @@ pub fn unload(name: &str) -> anyhow::Result<Result<(), Vec<String>>> {
     let mut reasons = match errno {
         Errno::NOENT => vec!["it is not loaded".to_owned()],
         Errno::PERM => vec!["it takes root, and kernel.modules_disabled must be 0".to_owned()],
-        _ => super::module(name)?.iter().flat_map(explain).collect(),
+        _ => super::module(name)?
+            .as_ref()
+            .map_or(Ok(Vec::new()), explain)?,
     };
     if reasons.is_empty() {
         reasons.push(crate::verdict::strerror(errno.raw_os_error()));
@@ -34,7 +37,7 @@ pub fn unload(name: &str) -> anyhow::Result<Result<(), Vec<String>>> {
 }
 
 /// What keeps `module` loaded, one sentence each.
-pub fn explain(module: &Loaded) -> Vec<String> {
+pub fn explain(module: &Loaded) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
     if module.permanent {
         reasons.push("it has no exit function, so it can never be unloaded".to_owned());
@@ -47,7 +50,7 @@ pub fn explain(module: &Loaded) -> Vec<String> {
     }
     let others = module.references.unwrap_or(0) - module.used_by.len() as i64;
     if others > 0 {
-        let found = [open_devices(&module.name), mounts(&module.name)].concat();
+        let found = [open_devices(&module.name)?, mounts(&module.name)?].concat();
         if found.is_empty() {
             reasons.push(format!(
                 "the kernel counts {others} reference(s) from no module, and does not record whose"
@@ -55,7 +58,7 @@ pub fn explain(module: &Loaded) -> Vec<String> {
         }
         reasons.extend(found);
     }
-    reasons
+    Ok(reasons)
 }
 
 fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
@@ -63,26 +66,27 @@ fn children(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     entries.map(|entry| entry.path())
 }
 
-fn open_devices(module: &str) -> Vec<String> {
-    let majors = fs::read_to_string("/proc/devices").unwrap_or_default();
-    let mut found = BTreeSet::new();
+fn open_devices(module: &str) -> Result<Vec<String>> {
+    let (majors, mut found) = (read("/proc/devices")?, BTreeSet::new());
     for process in children("/proc") {
         let pid = process
             .file_name()
-            .and_then(|pid| pid.to_str()?.parse::<u32>().ok());
-        let Some(pid) = pid.filter(|&pid| pid != std::process::id()) else {
+            .and_then(|pid| pid.to_str()?.parse().ok());
+        let Some(pid) = pid.filter(|&pid: &u32| pid != std::process::id()) else {
             continue;
         };
         for descriptor in children(process.join("fd")) {
-            if is_device_of(&descriptor, module, &majors) {
-                let command = fs::read(process.join("comm")).unwrap_or_default();
-                let command = crate::output::escaped(command.trim_ascii());
-                let device = shown(fs::read_link(&descriptor).unwrap_or_default());
+            // A process that ends meanwhile holds nothing.
+            if is_device_of(&descriptor, module, &majors)
+                && let Ok(command) = fs::read(process.join("comm"))
+                && let Ok(device) = descriptor.read_link()
+            {
+                let (command, device) = (escaped(command.trim_ascii()), shown(device));
                 found.insert(format!("process {pid} ({command}) has {device} open"));
             }
         }
     }
-    found.into_iter().collect()
+    Ok(found.into_iter().collect())
 }
 
 fn is_device_of(descriptor: &Path, module: &str, majors: &str) -> bool {
@@ -104,13 +108,12 @@ fn is_device_of(descriptor: &Path, module: &str, majors: &str) -> bool {
     names.any(|name| name == module) || majors.lines().any(|line| line.trim() == registration)
 }
 
-fn mounts(module: &str) -> Vec<String> {
-    let table = fs::read("/proc/mounts").unwrap_or_default();
-    let table = String::from_utf8_lossy(&table);
+fn mounts(module: &str) -> Result<Vec<String>> {
+    let table = read("/proc/mounts")?;
     let found = table.lines().filter_map(|line| {
         let mut words = line.split(' ').skip(1);
         let (place, kind) = (words.next()?, words.next()?);
         (normal_name(kind.as_bytes()) == module).then(|| format!("{} is mounted", shown(place)))
     });
-    found.collect()
+    Ok(found.collect())
 }

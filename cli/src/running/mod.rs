@@ -63,11 +63,17 @@ impl Loaded {
     }
 }
 
+fn read(path: &str) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {path}"))?;
+    Ok(String::from_utf8_lossy_owned(bytes))
+}
+
 /// The loaded modules, the latest first.
 pub fn modules() -> Result<Vec<Loaded>> {
-    let text = fs::read("/proc/modules").context("cannot read /proc/modules")?;
-    let text = String::from_utf8_lossy(&text);
-    Ok(text.lines().filter_map(Loaded::parse).collect())
+    Ok(read("/proc/modules")?
+        .lines()
+        .filter_map(Loaded::parse)
+        .collect())
 }
 
 /// The loaded module called `name`.
@@ -125,7 +131,7 @@ pub fn exports() -> Result<HashSet<Vec<u8>>> {
 /// Whether a loaded module was built as a given file.
 #[derive(Clone, Serialize)]
 pub struct Sameness {
-    /// Unknown if the two have no mark in common.
+    /// Unknown if the two have no build id to compare.
     pub same: Option<bool>,
     pub explanation: String,
 }
@@ -133,32 +139,28 @@ pub struct Sameness {
 impl Sameness {
     /// Compares the loaded module `name` with a file, by build id or else by `srcversion`.
     pub fn of(name: &str, file: &Tables<'_>) -> Self {
-        let read = |attribute| fs::read(sysfs(name).join(attribute)).unwrap_or_default();
-        let notes = read("notes/.note.gnu.build-id");
-        let ids = rsloader_link::elf::build_id_in(&notes).zip(file.elf.build_id());
-        let source = read("srcversion");
-        let source = file
-            .info("srcversion")
-            .filter(|_| !source.is_empty())
-            .map(|own| own == source.trim_ascii());
-        let (same, explanation) = match (ids, source) {
-            (Some((loaded, own)), _) if loaded == own => {
+        let read = |attribute| fs::read(sysfs(name).join(attribute));
+        let (notes, source) = (read("notes/.note.gnu.build-id"), read("srcversion"));
+        let loaded = notes.as_deref().map(rsloader_link::elf::build_id_in);
+        let sources = source.as_deref().ok().zip(file.info("srcversion"));
+        let (same, explanation) = match (loaded, file.elf.build_id()) {
+            (Ok(Some(loaded)), Some(own)) if loaded == own => {
                 (Some(true), format!("is this file (build id {})", hex(own)))
             }
-            (Some((loaded, own)), _) => (
-                Some(false),
-                format!(
-                    "is not this file: its build id is {}, not {}",
-                    hex(loaded),
-                    hex(own)
-                ),
-            ),
-            (None, Some(false)) => (Some(false), "is not this file: srcversion differs".into()),
-            (None, _) => (
-                None,
-                "may or may not be this file: one of them, like any bare .o, has no build id"
-                    .into(),
-            ),
+            (Ok(Some(loaded)), Some(own)) => {
+                let ids = format!("its build id is {}, not {}", hex(loaded), hex(own));
+                (Some(false), format!("is not this file: {ids}"))
+            }
+            _ if sources.is_some_and(|(loaded, own)| loaded.trim_ascii() != own) => {
+                (Some(false), "is not this file: srcversion differs".into())
+            }
+            (Err(error), _) if error.kind() != std::io::ErrorKind::NotFound => {
+                (None, format!("has a build id that cannot be read: {error}"))
+            }
+            _ => {
+                let why = "one of them, like any bare .o, has no build id";
+                (None, format!("may or may not be this file: {why}"))
+            }
         };
         Self {
             same,
