@@ -18,15 +18,15 @@ DESCRIPTOR = by_ioctl, by_stock
 GUEST = Guest("debug", memory="512M")
 
 
-def derived(name, make):
+def derived(name, make, needs=()):
     """A fixture that needs no function of its own."""
     make.__name__ = name
-    return fixture(make)
+    return fixture(make, needs=needs)
 
 
-def small(name, file):
+def small(name, file, needs=()):
     """Without debug data, which only costs the guest time."""
-    return derived(name, lambda: through("strip -g --keep-file-symbols $f", file))
+    return derived(name, lambda: through("strip -g --keep-file-symbols $f", file), needs)
 
 
 def _payload(file):

@@ -10,8 +10,8 @@ from bench.registry import test
 
 KUNIT_EXAMPLE = KERNEL_BUILD / "lib/kunit/kunit-example-test"
 KUNIT = {
-    "ko": small("kunit.ko", KUNIT_EXAMPLE.with_suffix(".ko")),
-    "object": small("kunit.o", KUNIT_EXAMPLE.with_suffix(".o")),
+    "ko": small("kunit.ko", KUNIT_EXAMPLE.with_suffix(".ko"), needs=["CONFIG_KUNIT"]),
+    "object": small("kunit.o", KUNIT_EXAMPLE.with_suffix(".o"), needs=["CONFIG_KUNIT"]),
 }
 
 
