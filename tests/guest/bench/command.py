@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from .elf import Elf
-from .loaders import contents
+from .paths import contents
 
 BIN = Path("/src/build/bin")
 COMMAND = BIN / "rsloader"

@@ -4,7 +4,7 @@
 import struct
 from types import SimpleNamespace
 
-from .loaders import contents
+from .paths import contents
 
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 THIS_MODULE = ".gnu.linkonce.this_module"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import refusals
 from .kernel import SYS_FINIT_MODULE, SYS_INIT_MODULE, SYS_IOCTL, Log, leaves_nothing, syscall
-from .paths import DEVICE
+from .paths import DEVICE, contents
 
 # <linux/rsloader.h>
 IGNORE_MODVERSIONS = 1
@@ -60,10 +60,6 @@ class Outcome:
             f"expected error[{code}] with a fix and {facts}, got {self}"
         )
         return self
-
-
-def contents(source):
-    return source.read_bytes() if isinstance(source, Path) else bytes(source)
 
 
 @contextlib.contextmanager

@@ -74,6 +74,10 @@ def by_machine(*, x86_64, arm64):
     return arm64 if kernel_has("CONFIG_ARM64") else x86_64
 
 
+def contents(source):
+    return source.read_bytes() if isinstance(source, Path) else bytes(source)
+
+
 def installed(name):
     """The file of one of the kernel's own modules, such as `fs/xfs/xfs`."""
     return Path(f"/usr/lib/modules/{release()}/kernel/{name}.ko.xz")

@@ -8,8 +8,7 @@ import traceback
 from pathlib import Path
 
 from .kernel import Log
-from .loaders import contents
-from .paths import by_machine
+from .paths import by_machine, contents
 
 # Makes ld, strip and the rest those for the kernel's architecture.
 TOOLS = by_machine(
