@@ -130,13 +130,19 @@ def modprobe_by_hand_marks_nothing():
     assert sweep() == {}
 
 
+@test(each={name: name for name in ("nls_utf8", "nls_cp932", "exfat", "msdos")}, needs=["debian"])
+def stateless_module_of_debians_goes(name):
+    rsloader("load", "--autoclean", name)
+    assert [sweep()[name], sweep()[name]] == ["idle", "unloaded"]
+
+
 DOUBTFUL = {
     "program": (SAMPLES / "ticker.ko", "", "ticker", "it is a program"),
     "work": (SAMPLES / "owner.ko", "", "owner", "it imports"),
     "device": (SAMPLES / "pin.ko", "", "pin", "it imports"),
     "notifier": (SAMPLES / "observer.ko", "", "observer", "register_module_notifier"),
     "imported_variable": (PAYLOADS / "setter.ko", "", "setter", "it imports panic_timeout"),
-    "exported_variable": (PAYLOADS / "provider.ko", "", "provider", "it has variables"),
+    "exported_variable": (PAYLOADS / "provider.ko", "", "provider", "it has writable data"),
     "given_parameter": (greet_ko, "count=2", "greet", "it was loaded with parameters"),
     "writable_parameter.ko": (PAYLOADS / "tunable.ko", "", "tunable", "can be changed"),
     "writable_parameter.o": (PAYLOADS / "tunable.o", "", "tunable", "can be changed"),

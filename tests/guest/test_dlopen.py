@@ -63,7 +63,7 @@ def path_is_loaded_once_from_a_thread():
     assert call(f"open {provider_ko}", "program") == 2
     assert str(log).count("rsloader: provider: loaded") == 1 and "refused" not in log
     unload("program")
-    rsloader("autoclean", says=["provider: busy: it has variables"])
+    rsloader("autoclean", says=["provider: busy: it has writable data"])
 
 
 @test(needs=["debian"])

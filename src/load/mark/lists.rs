@@ -33,6 +33,8 @@ pub(super) const HARMLESS_IMPORTS: &[&str] = &[
     "strlen",
     "strncmp",
     "strnlen",
+    "utf32_to_utf8",
+    "utf8_to_utf32",
     // Whether a parameter can be set is judged apart.
     "param_array_ops",
     "param_ops_*",

@@ -80,7 +80,7 @@ impl Mark {
         )?;
         doubt(
             has_exports && !is_library && !is_listed,
-            "it has variables that its users may have changed",
+            "it has writable data, which its users may have changed",
         )?;
         if doubts.is_empty() && !is_listed {
             doubts = doubtful_imports(kernel, object, imports)?;
