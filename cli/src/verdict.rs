@@ -3,7 +3,7 @@
 //! What became of one module, whether the kernel or the offline linker judged it.
 
 use crate::output::{ASIDE, BAD, GOOD, shown, styled};
-use rsloader_link::base::fault::Code;
+use rsloader_link::base::fault::{Code, codes};
 use rsloader_link::{Fault, Report};
 use serde::{Serialize, Serializer};
 use std::fmt::Display;
@@ -82,6 +82,28 @@ impl Verdict {
             facts: fault.facts().to_string(),
             fix: fault.code().fix.to_owned(),
         });
+    }
+
+    /// [`Self::refuse`], with a `fix` that suits the case better than that of its code.
+    pub fn refuse_with(&mut self, fault: &Fault, fix: &str) {
+        self.refuse(fault);
+        if let Some(reason) = self.errors.last_mut() {
+            fix.clone_into(&mut reason.fix);
+        }
+    }
+
+    /// Whether another module might provide what it is refused for.
+    pub fn lacks_symbols(&self) -> bool {
+        self.has(&codes::UNKNOWN_SYMBOL) || self.has(&codes::NOT_EXPORTED)
+    }
+
+    /// Refuses a module whose name the kernel's own code has.
+    pub fn refuse_builtin(&mut self, name: &str) {
+        let fault = fault!(REGISTRATION_FAILED, "{name} is built into this kernel");
+        self.refuse_with(
+            &fault,
+            "give the module another name, or use the built-in one",
+        );
     }
 
     /// Takes in the linker's `report`, through the text that the device would give for it.

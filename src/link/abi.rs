@@ -58,7 +58,8 @@ macro_rules! abi {
         }
 
         impl Abi {
-            fn read(btf: &Btf<'_>) -> Self {
+            /// What `btf` says of them, whether or not rsloader.ko could run on that kernel.
+            pub fn read(btf: &Btf<'_>) -> Self {
                 Self {
                     $($name: $layout {
                         size: btf.size_of(stringify!($name)).unwrap_or_default(),

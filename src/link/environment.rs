@@ -43,6 +43,12 @@ pub trait Environment<'a> {
         Ok(())
     }
 
+    /// The tables that this kernel reads in another way than the checks expect. Each name stands
+    /// for all that begin with it.
+    fn unknown_tables(&self) -> &'a [&'a [u8]] {
+        &[]
+    }
+
     /// The kernel, if it is running. If not, an import is taken to be what the module uses it as.
     fn running(&self) -> Option<&'a dyn Running> {
         None

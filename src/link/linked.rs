@@ -89,11 +89,11 @@ fn finish<'a>(
     symbols: &[u64],
     report: &mut Report,
 ) -> Result<(PerArea<u64>, EntryPoints)> {
-    let kernel = environment.running();
+    let (kernel, unknown) = (environment.running(), environment.unknown_tables());
     let image = &mut environment.image();
     let entry = {
         let mut checker = Checker::new(object, layout, &imports.bindings, image, kernel)?;
-        let checked = tables::check(&mut checker, report);
+        let checked = tables::check(&mut checker, unknown, report);
         report.record(checked);
         tables::check_entry_points(&mut checker, symbols, report)?
     };

@@ -62,11 +62,19 @@ impl Format {
 
     /// The fault of `bytes` that begin with no known format.
     pub fn unknown(bytes: &[u8]) -> Fault {
-        fault!(
-            NOT_ELF,
-            "the file begins with \"{}\", not with ELF's magic number",
-            Escaped(bytes.get(..8).unwrap_or(bytes))
-        )
+        let start = bytes.get(..64).unwrap_or(bytes);
+        let start = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start);
+        let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+        if start.is_empty() || !start.iter().all(is_text) {
+            let start = Escaped(bytes.get(..8).unwrap_or(bytes));
+            return fault!(
+                NOT_ELF,
+                "the file begins with \"{start}\", not with ELF's magic number"
+            );
+        }
+        let line = start.trim_ascii_start().split(|&byte| byte == b'\n').next();
+        let line = Escaped(line.unwrap_or(start).trim_ascii_end());
+        fault!(NOT_ELF, "the file is text, and begins with \"{line}\"")
     }
 }
 

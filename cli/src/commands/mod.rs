@@ -4,6 +4,7 @@
 
 mod autoclean;
 mod check;
+mod diff;
 mod generate;
 mod info;
 mod link;
@@ -24,6 +25,7 @@ use std::process::ExitCode;
 #[command(name = "rsloader", version, after_long_help = EPILOGUE)]
 enum Command {
     Check(check::Check),
+    Diff(diff::Diff),
     Load(load::Load),
     Reload(reload::Reload),
     Unload(unload::Unload),
@@ -38,7 +40,8 @@ enum Command {
 }
 
 const EPILOGUE: &str = "\
-The exit status is 0 for success, 1 for a refusal or failure, and 2 for wrong usage.
+The exit status is 0 for success, 1 for a refusal or failure, 2 for wrong usage, and 3 if
+a kernel's files do not allow a verdict.
 
 Through a link named insmod, modprobe, rmmod or lsmod, it acts as that program,
 and loads through /dev/rsloader.";
@@ -52,7 +55,8 @@ pub fn is_known(word: &OsStr) -> bool {
 
 pub fn run() -> anyhow::Result<ExitCode> {
     crate::status(match Command::parse() {
-        Command::Check(command) => command.run(),
+        Command::Check(command) => return command.run(),
+        Command::Diff(command) => return command.run(),
         Command::Load(command) => command.run(),
         Command::Reload(command) => command.run(),
         Command::Unload(command) => command.run(),

@@ -2,6 +2,7 @@
 
 //! A module's file, and what it says without being linked.
 
+pub mod mistakes;
 mod stamp;
 mod tables;
 mod unpack;
@@ -23,7 +24,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// What kmod takes for a module.
-const KO_SUFFIXES: [&str; 4] = [".ko", ".ko.xz", ".ko.zst", ".ko.gz"];
+pub const KO_SUFFIXES: [&str; 4] = [".ko", ".ko.xz", ".ko.zst", ".ko.gz"];
 const OBJECT_SUFFIXES: [&str; 8] = [
     ".o", ".o.xz", ".o.zst", ".o.gz", ".so", ".so.xz", ".so.zst", ".so.gz",
 ];

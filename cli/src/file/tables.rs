@@ -6,9 +6,11 @@ use crate::output::escaped;
 use rsloader_link::Result;
 use rsloader_link::base::limits::MAX_NAME;
 use rsloader_link::base::text::until_nul;
-use rsloader_link::elf::format::{Rela, STB_LOCAL, STB_WEAK, index};
-use rsloader_link::elf::{Dynamic, Elf, Shndx, Symbols};
+use rsloader_link::elf::format::{Rela, SHF_ALLOC, STB_LOCAL, STB_WEAK, index};
+use rsloader_link::elf::{Dynamic, Elf, Section, Shndx, Symbols};
 use rsloader_link::object::{Name, THIS_MODULE_SECTION, exports, modinfo_entries};
+use rsloader_link::target::Abi;
+use rsloader_link::types::btf::Field;
 
 /// A symbol that a file exports.
 #[derive(Clone, PartialEq, Eq)]
@@ -90,21 +92,88 @@ impl<'a> Tables<'a> {
             };
             return own.iter().map(convert).collect();
         }
+        let own = self.table(exports::TABLE, exports::CRCS, false);
+        // Before `__kflagstab`, those that are GPL-only had a table of their own.
+        own.into_iter()
+            .chain(self.table(b"__ksymtab_gpl", b"__kcrctab_gpl", true))
+            .collect()
+    }
+
+    fn table(&self, table: &[u8], crcs: &[u8], is_gpl_only: bool) -> Vec<FileExport> {
         let data = |name| self.elf.find(name).map_or(&[][..], |section| section.data);
-        let (flags, crcs) = (data(exports::FLAGS), data(exports::CRCS));
-        let references = self.references(exports::TABLE);
+        // In Linux 5.10, a CRC is the value of an absolute symbol.
+        let (flags, crc_symbols, crcs) = (data(exports::FLAGS), self.references(crcs), data(crcs));
+        let references = self.references(table);
         // A `struct kernel_symbol` is three references: to its value, name and namespace.
-        let entries = references.as_chunks::<3>().0.iter().enumerate();
-        let entries = entries.filter_map(|(at, entry)| {
-            let crc = crcs.get(4 * at..).and_then(<[u8]>::first_chunk);
+        let entries = references.as_chunks().0.iter().enumerate();
+        let entries = entries.filter_map(|(at, [_, name, namespace])| {
+            let crc = crcs.as_chunks().0.get(at).copied().map(u32::from_le_bytes);
             Some(FileExport {
-                name: entry[1].string()?.to_vec(),
-                namespace: entry[2].string()?.to_vec(),
-                is_gpl_only: flags.get(at)? & exports::GPL_ONLY != 0,
-                crc: crc.copied().map(u32::from_le_bytes),
+                name: name.string()?.to_vec(),
+                namespace: namespace.string()?.to_vec(),
+                is_gpl_only: is_gpl_only
+                    || flags.get(at).is_some_and(|it| it & exports::GPL_ONLY != 0),
+                crc: crc_symbols
+                    .get(at)
+                    .map(|symbol| symbol.value as u32)
+                    .or(crc),
             })
         });
         entries.collect()
+    }
+
+    /// The places in its memory that refer to the symbol `name`, each as a section and an offset.
+    pub fn users_of(&self, name: &[u8]) -> impl Iterator<Item = (Section<'a>, u64)> {
+        let tables = self
+            .elf
+            .relocations()
+            .filter(|(_, to)| to.header.has(SHF_ALLOC));
+        tables.flat_map(move |(table, section)| {
+            let relas = table.entries::<Rela>().into_iter().flatten();
+            let symbol = |rela: &Rela| self.symbols.get(index(rela.r_sym.get()));
+            let uses = relas
+                .filter(move |rela| symbol(rela).is_some_and(|(it, _)| self.symbols.is(it, name)));
+            uses.map(move |rela| (section, rela.r_offset.get()))
+        })
+    }
+
+    /// The name of the function that has the byte at `offset` of `section`.
+    pub fn function_at(&self, section: Section<'_>, offset: u64) -> Option<&'a [u8]> {
+        Some(
+            self.symbols
+                .name(self.symbols.function_at(section.index, offset)?),
+        )
+    }
+
+    /// What the pointers in the section `name` lead to, read as strings.
+    pub fn strings_in(&self, name: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+        self.references(name)
+            .into_iter()
+            .filter_map(|reference| reference.string())
+    }
+
+    /// The layouts that a link cannot do without, as far as the file itself shows them.
+    pub fn own_abi(&self) -> Abi {
+        let bytes = |offset, size: usize| Field {
+            offset,
+            shift: 0,
+            bits: 8 * size,
+        };
+        let mut abi = Abi::default();
+        (abi.modversion_info.crc, abi.modversion_info.name) = (bytes(0, 8), bytes(8, 56));
+        (abi.modversion_info.size, abi.mod_kallsyms.size) = (64, 32);
+        abi.module.name = bytes(24, 56);
+        abi.module.size = self
+            .elf
+            .find(THIS_MODULE_SECTION)
+            .map_or(0, |it| it.data.len());
+        let place = |name| {
+            self.users_of(name)
+                .find(|(it, _)| it.is(THIS_MODULE_SECTION))
+        };
+        let pointer = |name| place(name).map_or(Field::default(), |(_, at)| bytes(index(at), 8));
+        (abi.module.init, abi.module.exit) = (pointer(b"init_module"), pointer(b"cleanup_module"));
+        abi
     }
 
     /// Its parameters. `.modinfo` lacks those that have no type and no description.
@@ -180,6 +249,7 @@ fn in_order<'a>(relas: impl IntoIterator<Item = &'a Rela>) -> Vec<&'a Rela> {
 #[derive(Default)]
 struct Reference<'a> {
     symbol: &'a [u8],
+    value: u64,
     /// The file's bytes from there on, unless it is an import.
     onwards: Option<&'a [u8]>,
 }
@@ -199,6 +269,7 @@ impl<'a> Reference<'a> {
             .get()
             .wrapping_add_signed(rela.r_addend.get());
         Self {
+            value,
             symbol: symbols.name(symbol),
             onwards: match shndx {
                 Shndx::Section(section) => onwards(section, value),

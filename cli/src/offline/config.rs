@@ -47,7 +47,10 @@ impl Options {
         let words = [
             (self.has("SMP"), "SMP "),
             (is_realtime, "preempt_rt "),
-            (!is_realtime && self.has("PREEMPT_BUILD"), "preempt "),
+            (
+                !is_realtime && (self.has("PREEMPT_BUILD") || self.has("PREEMPT")),
+                "preempt ",
+            ),
             (self.has("MODULE_UNLOAD"), "mod_unload "),
             (self.has("MODVERSIONS"), "modversions "),
         ];

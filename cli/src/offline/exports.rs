@@ -34,6 +34,8 @@ struct Entry {
 
 struct Owner {
     name: String,
+    /// As `Module.symvers` has it, or empty for a module that is known from its file.
+    path: String,
     is_proprietary: bool,
     export_count: usize,
 }
@@ -57,13 +59,18 @@ impl Table {
         let mut table = Self::default();
         table.add_owner("vmlinux".to_owned(), false);
         let mut latest = ("vmlinux", KERNEL);
-        for (line, number) in text.lines().zip(1..) {
+        for (line, number) in text
+            .lines()
+            .zip(1..)
+            .filter(|(line, _)| !line.trim().is_empty())
+        {
             let damaged = || format!("line {number} of Module.symvers is damaged");
             let (path, export) = parse_line(line, has_crcs).with_context(damaged)?;
             if path != latest.0 {
                 let name = name_by_path(path.as_ref());
                 let known = table.current.get(&name).copied();
                 latest = (path, known.unwrap_or_else(|| table.add_owner(name, false)));
+                table.owners[latest.1].path = path.to_owned();
             }
             table.add(export, latest.1);
         }
@@ -79,6 +86,7 @@ impl Table {
         self.current.insert(name.clone(), self.owners.len());
         self.owners.push(Owner {
             name,
+            path: String::new(),
             is_proprietary,
             export_count: 0,
         });
@@ -150,6 +158,17 @@ impl Table {
                 .iter()
                 .rfind(|e| counts(e.owner) && is_current(e.owner))
         })
+    }
+
+    /// Whether the module `name` is known from its file.
+    pub fn has_learnt(&self, name: &str) -> bool {
+        self.current
+            .get(name)
+            .is_some_and(|&id| self.owners[id].path.is_empty())
+    }
+
+    pub fn owner_path(&self, id: usize) -> &str {
+        &self.owners[id].path
     }
 
     pub fn owner_name(&self, id: usize) -> &str {
@@ -232,6 +251,9 @@ impl Exports for View<'_> {
 
     /// Only the running kernel has all its symbols, so each is taken to be there, once.
     fn definitions(&self, name: &[u8]) -> rsloader_link::Result<Buffer<Definition<'_>>> {
+        if !self.kernel.has_rsloader() {
+            return Ok(Buffer::new());
+        }
         let known = self.kernel.addresses.of(name);
         let known = known.filter(|_| self.placement.has_real_imports);
         Buffer::copied(&[Definition {

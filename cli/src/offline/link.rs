@@ -4,14 +4,15 @@
 
 use super::Kernel;
 use super::exports::View;
-use crate::file::ModuleFile;
+use crate::file::{ModuleFile, Tables};
 use crate::output::escaped;
 use crate::verdict::{Verdict, fault};
-use rsloader_link::base::fault::Errno;
+use rsloader_link::base::fault::{Errno, codes};
 use rsloader_link::base::text::SymbolName;
 use rsloader_link::image::PerArea;
 use rsloader_link::imports::check_unique;
 use rsloader_link::policy::signature::Enforcement;
+use rsloader_link::target::Abi;
 use rsloader_link::{Area, Environment, Exports, Image, Imports, Layout, LoadInfo, Object};
 use rsloader_link::{Report, Result, Step, Target};
 use std::ops::Range;
@@ -50,6 +51,13 @@ impl Kernel {
         let product = self.steps(file, placement, verdict, &mut report, inspect);
         let product = report.record(product);
         verdict.add_report(&report);
+        if !self.series.quotes_namespaces() {
+            let reasons = verdict
+                .errors
+                .iter_mut()
+                .filter(|it| it.code == codes::NAMESPACE.name);
+            reasons.for_each(|reason| reason.facts.retain(|letter| letter != '"'));
+        }
         product.filter(|_| verdict.is_ok())
     }
 
@@ -62,6 +70,14 @@ impl Kernel {
         inspect: impl FnOnce(&LoadInfo<'_>) -> T,
     ) -> Result<(T, Vec<u8>)> {
         self.admit(file)?;
+        let tables = file.tables();
+        let abi = self
+            .abi
+            .or_else(|| Some(tables.as_ref().ok()?.own_abi()))
+            .unwrap_or_default();
+        if tables.as_ref().is_ok_and(Tables::is_bare) {
+            self.admit_bare()?;
+        }
         let (mut memory, mut since) = (Vec::new(), Instant::now());
         let mut lap = |phase| {
             let time = std::mem::replace(&mut since, Instant::now()).elapsed();
@@ -70,12 +86,13 @@ impl Kernel {
         let environment = Offline {
             kernel: self,
             file,
+            abi: &abi,
             placement,
             needs: &mut verdict.needs,
             memory: &mut memory,
             areas: PerArea::default(),
         };
-        let mut linked = rsloader_link::link(environment, report, |step| {
+        let linked = rsloader_link::link(environment, report, |step| {
             match step {
                 Step::Parsed(object) => verdict.module = Some(object.name.to_string()),
                 Step::Matched(object) => {
@@ -90,26 +107,40 @@ impl Kernel {
         lap("link");
 
         let seen = inspect(linked.info());
-        let (name, providers) = (
-            linked.info().object.name,
-            linked.info().imports.providers.to_vec(),
-        );
-        let exports = linked.exports()?;
-        let mut view = self.view(name.as_bytes(), placement);
-        note_rivals(exports.iter().copied(), &view, report);
-        view.only = Some(&providers);
-        check_unique(exports.iter().copied(), &view, None, report)?;
-        drop(exports);
+        let (object, imports) = (&linked.info().object, &linked.info().imports);
+        let exports = tables?.exports();
+        let exports = exports.iter().map(|export| &export.name[..]);
+        let mut view = self.view(object.name.as_bytes(), placement);
+        note_rivals(exports.clone(), &view, report);
+        view.only = Some(&imports.providers);
+        check_unique(exports, &view, None, report)?;
         drop(linked);
         Ok((seen, memory))
     }
 
-    fn view<'k>(&'k self, module: &'k [u8], placement: Placement) -> View<'k> {
+    pub(super) fn view<'k>(&'k self, module: &'k [u8], placement: Placement) -> View<'k> {
         View {
             kernel: self,
             placement,
             module,
             only: None,
+        }
+    }
+
+    /// Only rsloader.ko loads a file that has not been through modpost.
+    fn admit_bare(&self) -> Result {
+        if !self.has_rsloader() {
+            return Err(fault!(
+                NOT_RELOCATABLE,
+                "the file is no .ko, and rsloader.ko, which takes others, does not run on this kernel"
+            ));
+        }
+        match self.has_btf() {
+            true => Ok(()),
+            false => Err(fault!(
+                BAD_BTF,
+                "a file that is no .ko takes the kernel's BTF"
+            )),
         }
     }
 
@@ -130,6 +161,7 @@ impl Kernel {
 struct Offline<'a> {
     kernel: &'a Kernel,
     file: &'a ModuleFile,
+    abi: &'a Abi,
     placement: Placement,
     needs: &'a mut Vec<String>,
     /// From the base on.
@@ -146,12 +178,16 @@ impl<'a> Environment<'a> for Offline<'a> {
     fn target(&self) -> Target<'a> {
         Target {
             arch: &*self.kernel.machine.arch,
-            abi: &self.kernel.abi,
+            abi: self.abi,
             config: self.kernel.config,
             vermagic: self.kernel.vermagic.as_bytes(),
             should_stop: || false,
             in_parallel: rsloader_link::target::in_turn,
         }
+    }
+
+    fn unknown_tables(&self) -> &'a [&'a [u8]] {
+        &self.kernel.unknown_tables
     }
 
     fn enforcement(&self) -> Option<Enforcement> {
@@ -181,6 +217,18 @@ impl<'a> Environment<'a> for Offline<'a> {
             return Err(fault!(
                 MODULE_AREA_FULL,
                 "the module wants {size} bytes, and the module area, {start:#x}-{end:#x}, has {room}"
+            ));
+        }
+        let reserve = self
+            .kernel
+            .series
+            .percpu_reserve(self.kernel.config.allocation_tags);
+        if let size = layout.sizes[Area::PerCpu]
+            && size > reserve
+        {
+            return Err(fault!(
+                MODULE_AREA_FULL,
+                "the module has {size} bytes of per-CPU data, and the kernel keeps {reserve} for all modules"
             ));
         }
         *self.memory = vec![0; size];

@@ -117,6 +117,16 @@ impl<'a> Symbols<'a> {
         Some((symbol, self.shndx(number, symbol)))
     }
 
+    /// The function that has the byte at `offset` of the section with this index.
+    pub fn function_at(&self, section: usize, offset: u64) -> Option<&'a Symbol> {
+        let found = self.iter().find(|&(_, symbol, shndx)| {
+            symbol.kind() == STT_FUNC
+                && shndx == Shndx::Section(section)
+                && offset.wrapping_sub(symbol.st_value.get()) < symbol.st_size.get()
+        });
+        found.map(|(_, symbol, _)| symbol)
+    }
+
     /// The name of `symbol`.
     #[inline]
     pub fn name(&self, symbol: &Symbol) -> &'a [u8] {

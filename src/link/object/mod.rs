@@ -15,9 +15,7 @@ pub use this_module::EntryPoint;
 pub use versions::Versions;
 
 use crate::base::prelude::*;
-use crate::link::elf::format::{
-    index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_FUNC, STT_SECTION,
-};
+use crate::link::elf::format::{index, Rela, ET_CORE, ET_DYN, ET_EXEC, ET_REL, STT_SECTION};
 use crate::link::elf::{Elf, Section, Shndx, Symbols};
 use crate::link::policy::licence;
 use crate::link::shared::{self, Shared};
@@ -130,12 +128,8 @@ impl<'a> Object<'a> {
     pub fn place(&self, section: Section<'a>, offset: u64) -> impl Display + '_ {
         written(move |f| {
             write!(f, "{section}+{offset:#x}")?;
-            let function = self.symbols.iter().find(|&(_, symbol, shndx)| {
-                symbol.kind() == STT_FUNC
-                    && shndx == Shndx::Section(section.index)
-                    && offset.wrapping_sub(symbol.st_value.get()) < symbol.st_size.get()
-            });
-            function.map_or(Ok(()), |(_, symbol, _)| {
+            let function = self.symbols.function_at(section.index, offset);
+            function.map_or(Ok(()), |symbol| {
                 write!(f, " (in {})", SymbolName(self.symbols.name(symbol)))
             })
         })

@@ -143,8 +143,8 @@ static TABLES: &[Table] = tables! {
     TAGS_SECTION, Writable, |abi| abi.alloc_tag.size, each subsystems::allocation_tag, MAX_LINKAGE;
 };
 
-/// Reports the first flaw of each table, and whatever two tables would both make use of.
-pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
+/// Reports the first flaw of each table but the `unknown` ones, and whatever two would both use.
+pub(crate) fn check(checker: &mut Checker<'_>, unknown: &[&[u8]], report: &mut Report) -> Result {
     let (object, layout) = (checker.object, checker.layout);
     // The machine's tables come first, as the kernel patches code from them first.
     let all = || object.target.arch.tables().iter().chain(TABLES);
@@ -160,7 +160,9 @@ pub(crate) fn check(checker: &mut Checker<'_>, report: &mut Report) -> Result {
     }
     sort_by_key(&mut present, |&(rank, ..)| rank)?;
     for &(_, table, output) in present.iter() {
-        report.record(check_table(checker, table, output));
+        if !unknown.iter().any(|name| table.name.starts_with(name)) {
+            report.record(check_table(checker, table, output));
+        }
     }
     report.record(btf::check_references(object));
     report.record(code::check_constructors(checker));

@@ -51,6 +51,11 @@ impl<'g, L: Graph, R: Graph> Walk<'g, L, R> {
         root.map_or(Name::default(), |root| root.symbol)
     }
 
+    /// How many members, parameters and results lie between `difference` and its root.
+    pub fn depth(&self, difference: &Difference<'g>) -> usize {
+        self.way_back(difference.node).skip(1).count()
+    }
+
     /// One sentence on `difference`. The `sides` are such as "here" and "in this kernel".
     pub fn explain<'s>(
         &'s self,

@@ -184,7 +184,12 @@ fn other_files_are_told_apart() {
         file[offset] = byte;
         file
     };
-    refused(&kernel(), b"#!/bin/sh\n", &["not-elf", "#!/bin/s"]);
+    refused(
+        &kernel(),
+        b"#!/bin/sh\n",
+        &["not-elf", "is text, and begins with \"#!/bin/sh\""],
+    );
+    refused(&kernel(), b"\x89PNG\r\n", &["not-elf", "\\x89PNG"]);
     refused(&kernel(), &with(4, 1), &["wrong-machine", "class 1"]);
     refused(
         &kernel(),
