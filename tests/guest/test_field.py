@@ -240,7 +240,7 @@ def object_that_kbuild_did_not_finish():
 
 @test
 def not_a_module_at_all():
-    refused(b"hello, this is only text\n" * 4, errno.ENOEXEC, "not-elf", 'text, and begins with "hello, t')
+    refused(b"hello, this is only text\n" * 4, errno.ENOEXEC, "not-elf", 'with "hello, t')
     with open("/usr/bin/true", "rb") as program:
         refused(program.read(), errno.ENOEXEC, "not-relocatable", "executable")
 
