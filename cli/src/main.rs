@@ -20,31 +20,27 @@ mod providers;
 mod running;
 mod verdict;
 
-use std::io::ErrorKind::BrokenPipe;
+use std::io;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let (prefix, result) = match compat::program().as_deref() {
-        Some("insmod") => ("insmod: ERROR", status(compat::insmod::run())),
-        Some("modprobe") => ("modprobe: ERROR", status(compat::modprobe::run())),
-        Some("rmmod") => ("rmmod: ERROR", status(compat::hand_over("rmmod"))),
-        Some("lsmod") => ("lsmod: ERROR", status(compat::hand_over("lsmod"))),
-        _ => ("rsloader", commands::run()),
+    let program = compat::program();
+    let result = match program {
+        None => commands::run(),
+        Some("insmod") => status(compat::insmod::run()),
+        Some("modprobe") => status(compat::modprobe::run()),
+        Some(other) => status(compat::become_kmod(other, std::env::args_os().skip(1))),
     };
-    match result {
-        Ok(status) => return status,
-        Err(error) if is_closed_pipe(&error) => {}
-        Err(error) => output::complain(format_args!("{prefix}: {error:#}")),
-    }
-    ExitCode::FAILURE
+    result.unwrap_or_else(|error| {
+        let prefix = program.map_or("rsloader".to_owned(), |name| format!("{name}: ERROR"));
+        if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            output::complain(format_args!("{prefix}: {error:#}"));
+        }
+        ExitCode::FAILURE
+    })
 }
 
 /// The exit status of a command that says whether all went well.
 fn status(is_ok: anyhow::Result<bool>) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!is_ok?)))
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let error = error.downcast_ref::<std::io::Error>();
-    error.is_some_and(|error| error.kind() == BrokenPipe)
 }

@@ -3,12 +3,11 @@
 //! A module's parameters, as words of a command line.
 
 use crate::file::FileParam;
-use crate::output::escaped;
 use crate::verdict::fault;
 use rsloader_link::Fault;
-use rsloader_link::base::text::{Escaped, List};
-use rsloader_link::names::Nearest;
+use rsloader_link::base::text::Escaped;
 use rsloader_link::object::Name;
+use rsloader_link::policy::parameters::advice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
@@ -48,68 +47,41 @@ pub fn join(words: &[OsString]) -> Vec<u8> {
 /// Refuses the `words` that the kernel would drop with a mere warning, would split in another way,
 /// or would refuse only when an old build has been unloaded for them.
 pub fn check(words: &[OsString], valid: &[FileParam<'_>]) -> Vec<Fault> {
-    words
-        .iter()
-        .filter_map(|word| check_one(word, valid))
-        .collect()
+    let flaws = words.iter().filter_map(|word| flaw(word, valid));
+    flaws.map(|flaw| fault!(BAD_PARAMETER, "{flaw}")).collect()
 }
 
-fn check_one(word: &OsString, valid: &[FileParam<'_>]) -> Option<Fault> {
-    let (key, value) = split(word);
-    let param = valid.iter().find(|param| Name::is_like(param.name, key));
-    if param.is_none() && !UNIVERSAL.contains(&key) {
-        let names: Vec<_> = valid.iter().map(|param| param.name).collect();
-        return Some(unknown(key, &names));
+fn flaw(word: &OsString, valid: &[FileParam<'_>]) -> Option<String> {
+    let (name, value) = split(word);
+    let param = valid.iter().find(|param| Name::is_like(param.name, name));
+    let key = Escaped(name);
+    if param.is_none() && !UNIVERSAL.contains(&name) {
+        let advice = advice(name, valid.iter().map(|param| param.name));
+        return Some(format!("unknown parameter {key}: {advice}"));
     }
     if !stays_one_word(&join(std::slice::from_ref(word))) {
         let word = Escaped(word.as_bytes());
-        return Some(fault!(
-            BAD_PARAMETER,
-            "the kernel cannot take the quotes in {word}"
-        ));
+        return Some(format!("the kernel cannot take the quotes in {word}"));
     }
     let param = param?;
-    let key = Escaped(key);
     let Some(value) = value else {
         // Only a truth value can be set by its name alone.
         let needs_value = param.is_array || !TRUTH_VALUES.contains(&param.kind?);
-        return needs_value.then(|| fault!(BAD_PARAMETER, "{key} takes a value, as in {key}=..."));
+        return needs_value.then(|| format!("{key} takes a value, as in {key}=..."));
     };
-    let text = value
-        .strip_prefix(b"\"")
-        .map_or(value, |rest| rest.strip_suffix(b"\"").unwrap_or(rest));
-    let elements: Vec<_> = text.split(|&byte| param.is_array && byte == b',').collect();
-    if let Some(most) = param
-        .capacity
-        .filter(|&most| param.is_array && elements.len() > most as usize)
-    {
-        let count = elements.len();
-        return Some(fault!(
-            BAD_PARAMETER,
-            "{key} takes at most {most} values, not {count}"
-        ));
-    }
-    elements.iter().find_map(|text| {
-        let most = match param.kind? {
-            b"charp" => MAX_CHARP,
-            b"string" => (param.capacity? as usize).saturating_sub(1),
-            kind => {
-                let expected = expectation(kind, &String::from_utf8_lossy(text))?;
-                let text = Escaped(text);
-                return Some(fault!(
-                    BAD_PARAMETER,
-                    "{key} takes {expected}, not \"{text}\""
-                ));
-            }
-        };
-        let length = text.len();
-        (length > most).then(|| {
-            fault!(
-                BAD_PARAMETER,
-                "{key} takes at most {most} bytes, not {length}"
-            )
-        })
-    })
+    let text = value.strip_circumfix(b"\"", b"\"").unwrap_or(value);
+    let elements = text.split(|&byte| param.is_array && byte == b',');
+    let at_most = |most: usize, count: usize, unit: &str| {
+        (count > most).then(|| format!("{key} takes at most {most} {unit}, not {count}"))
+    };
+    let capacity = param.capacity.map_or(usize::MAX, |most| most as usize);
+    let flaw = elements.clone().find_map(|text| match param.kind? {
+        b"charp" => at_most(MAX_CHARP, text.len(), "bytes"),
+        b"string" => at_most(capacity.saturating_sub(1), text.len(), "bytes"),
+        kind => expectation(kind, &String::from_utf8_lossy(text))
+            .map(|expected| format!("{key} takes {expected}, not \"{}\"", Escaped(text))),
+    });
+    flaw.or_else(|| at_most(capacity, elements.count(), "values"))
 }
 
 /// What a parameter of this `kind` takes, if `text` is not that.
@@ -159,22 +131,6 @@ fn stays_one_word(text: &[u8]) -> bool {
     pieces.len() % 2 == 1 && !unquoted.any(u8::is_ascii_whitespace)
 }
 
-fn unknown(key: &[u8], valid: &[&[u8]]) -> Fault {
-    let mut nearest = Nearest::new(key);
-    valid.iter().for_each(|name| nearest.offer(name));
-    let hint = nearest.best().map(escaped);
-    let hint = hint.map_or(String::new(), |best| format!(" (the nearest is {best})"));
-    let takes = match valid {
-        [] => "none".to_owned(),
-        _ => List(valid.iter().copied().map(Escaped)).to_string(),
-    };
-    let key = Escaped(key);
-    fault!(
-        BAD_PARAMETER,
-        "the module has no parameter {key}{hint}; it takes {takes}"
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,7 +169,7 @@ mod tests {
     fn names_the_nearest_and_all_valid_parameters() {
         assert_eq!(
             facts("cuont=3"),
-            ["the module has no parameter cuont (the nearest is count); it takes count, max_size"]
+            ["unknown parameter cuont: the nearest is count; the module has count, max_size"]
         );
     }
 

@@ -2,7 +2,7 @@
 
 //! Finding the modules that export what a file lacks.
 
-use crate::file::{self, ModuleFile, Tables};
+use crate::file::{self, Tables};
 use crate::kmod::Kmod;
 use crate::output::shown;
 use crate::running;
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A module that exports something.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Provider {
     pub module: String,
     pub path: PathBuf,
@@ -33,7 +33,7 @@ impl Provider {
 }
 
 /// Providers, each with the wanted symbols that it has.
-pub type Found<'s> = BTreeMap<Arc<Provider>, Vec<&'s [u8]>>;
+pub type Found<'s> = BTreeMap<Provider, Vec<&'s [u8]>>;
 
 /// The providers of each symbol, the preferred one first.
 type Index = HashMap<Vec<u8>, Vec<Arc<Provider>>>;
@@ -86,14 +86,12 @@ impl<'a> Finder<'a> {
     /// The folder of the file at `path`. An installed file has none: depmod has chosen among those.
     fn owned_folder(&self, path: &Path) -> Option<OwnedFolder> {
         let real = path.canonicalize().ok()?;
-        let installed = self
-            .installed
-            .as_ref()
-            .and_then(|at| at.canonicalize().ok());
-        if installed.is_some_and(|installed| real.starts_with(installed)) {
+        if let Some(Ok(installed)) = self.installed.as_ref().map(|at| at.canonicalize())
+            && real.starts_with(installed)
+        {
             return None;
         }
-        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        let folder = path.parent().filter(|folder| !folder.is_empty());
         Some(OwnedFolder {
             folder: folder.unwrap_or(".".as_ref()).to_owned(),
             owner: real.metadata().ok()?.uid(),
@@ -137,7 +135,7 @@ impl<'a> Finder<'a> {
             self.search(place, file, &mut missing, &mut found);
         }
         if let Some(folder) = self.installed.as_ref().filter(|_| !missing.is_empty()) {
-            let (kmod, own) = (Kmod::without_config(folder)?, file.name());
+            let (kmod, own) = (Kmod::open(folder, Some(&[]))?, file.name());
             for name in missing {
                 let modules = kmod.lookup(OsStr::from_bytes(&[b"symbol:", name].concat()))?;
                 if let Some(module) = modules.iter().find(|it| Some(it.name()) != own)
@@ -148,7 +146,7 @@ impl<'a> Finder<'a> {
                         path,
                         is_installed: true,
                     };
-                    found.entry(Arc::new(provider)).or_default().push(name);
+                    found.entry(provider).or_default().push(name);
                 }
             }
         }
@@ -166,20 +164,19 @@ impl<'a> Finder<'a> {
         if missing.is_empty() {
             return;
         }
-        let index = self
-            .indices
-            .entry(place)
-            .or_insert_with_key(|place| match place {
-                Some(owned_folder) => index_files(&owned_folder.files()),
-                None => index_files(self.given),
-            });
+        let read = |place: &Option<OwnedFolder>| match place {
+            Some(folder) => index_files(&folder.files()),
+            None => index_files(self.given),
+        };
+        let index = self.indices.entry(place).or_insert_with_key(read);
         let own = file.name();
         missing.retain(|&name| {
             let mut providers = index.get(name).into_iter().flatten();
-            let provider = providers.find(|provider| own.as_ref() != Some(&provider.module));
-            provider
-                .inspect(|&it| found.entry(it.clone()).or_default().push(name))
-                .is_none()
+            let Some(provider) = providers.find(|it| own.as_ref() != Some(&it.module)) else {
+                return true;
+            };
+            found.entry((**provider).clone()).or_default().push(name);
+            false
         });
     }
 }
@@ -187,17 +184,18 @@ impl<'a> Finder<'a> {
 /// A file that is no module exports nothing.
 fn index_files(paths: &[PathBuf]) -> Index {
     let modules = crate::parallel::map(paths, |path| {
-        let file = ModuleFile::read(path).ok()?;
-        let tables = file.tables().ok()?;
-        let provider = Provider {
-            module: tables.name()?,
-            path: path.clone(),
-            is_installed: false,
-        };
-        Some((Arc::new(provider), tables.exports()))
+        file::with_tables(path, |file| Some((file.name()?, file.exports()))).ok()?
     });
     let mut index = Index::new();
-    for (provider, exports) in modules.into_iter().flatten() {
+    for (path, module) in paths.iter().zip(modules) {
+        let Some((module, exports)) = module else {
+            continue;
+        };
+        let provider = Arc::new(Provider {
+            module,
+            path: path.clone(),
+            is_installed: false,
+        });
         for export in exports {
             index.entry(export.name).or_default().push(provider.clone());
         }

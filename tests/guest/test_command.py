@@ -150,7 +150,7 @@ def needs_no_second_thread():
 @test
 def parameters_are_checked_before_anything_loads():
     greet = folder_of(greet=greet_ko) / "greet.ko"
-    facts = ["no parameter cuont (the nearest is count)", "count, who"]
+    facts = ["parameter cuont: the nearest is count", "count, who"]
     with leaves_nothing():
         rsloader("load", SAMPLES / "hello.ko", greet, "cuont=3", status=1, says=facts)
         rsloader("load", greet, "count=-1", status=1, says=["count takes an integer from 0"])

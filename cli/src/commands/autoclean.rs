@@ -46,18 +46,14 @@ impl Autoclean {
         swept.retain(|swept| !self.quiet || swept.state == "unloaded");
         let json = serde_json::json!({"modules": swept});
         self.format.print(&json, |out| {
-            swept.iter().try_for_each(
-                |Swept {
-                     module,
-                     state,
-                     reason,
-                 }| {
-                    let style = if *state == "unloaded" { GOOD } else { ASIDE };
-                    let reason = reason.as_ref().map(|reason| format!(": {reason}"));
-                    let reason = reason.unwrap_or_default();
-                    writeln!(out, "{module}: {}{reason}", styled(style, state))
-                },
-            )
+            swept.iter().try_for_each(|it| {
+                let style = if it.state == "unloaded" { GOOD } else { ASIDE };
+                write!(out, "{}: {}", it.module, styled(style, it.state))?;
+                it.reason
+                    .iter()
+                    .try_for_each(|why| write!(out, ": {why}"))?;
+                writeln!(out)
+            })
         })?;
         Ok(true)
     }
@@ -70,9 +66,9 @@ fn act_on(line: &str) -> Option<Swept> {
     let (state, reason) = match verdict {
         "idle" => ("idle", None),
         "busy" => ("busy", words.next().map(str::to_owned)),
-        "due" => match super::unload::unload(module) {
-            Ok(removal) if removal.unloaded => ("unloaded", None),
-            Ok(removal) => ("busy", Some(removal.reasons.join("; "))),
+        "due" => match crate::running::holders::unload(module) {
+            Ok(Ok(())) => ("unloaded", None),
+            Ok(Err(reasons)) => ("busy", Some(reasons.join("; "))),
             Err(error) => ("busy", Some(error.to_string())),
         },
         _ => return None,

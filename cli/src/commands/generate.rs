@@ -8,14 +8,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 /// Make shell completions or man pages
-#[derive(clap::Args)]
-pub struct Generate {
-    #[command(subcommand)]
-    what: What,
-}
-
 #[derive(clap::Subcommand)]
-enum What {
+pub enum Generate {
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
@@ -25,13 +19,13 @@ enum What {
 impl Generate {
     pub fn run(self) -> Result<bool> {
         let mut command = super::Command::command();
-        match self.what {
-            What::Completions { shell } => {
+        match self {
+            Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut command, "rsloader", &mut script);
                 std::io::stdout().write_all(&script)?;
             }
-            What::Man { dir } => {
+            Self::Man { dir } => {
                 std::fs::create_dir_all(&dir)?;
                 clap_mangen::generate_to(command, dir)?;
             }

@@ -57,7 +57,7 @@ impl Info {
         let path = match file::is_path(&self.module) {
             true => Some(PathBuf::from(&self.module)),
             false => {
-                let modules = Kmod::without_config(&folder)?.lookup(&self.module)?;
+                let modules = Kmod::open(&folder, Some(&[]))?.lookup(&self.module)?;
                 let own = modules.iter().find(|it| it.name() == description.module);
                 own.and_then(|module| module.path())
             }
@@ -132,22 +132,16 @@ impl Description {
             line("signature", self.signature.as_deref().unwrap_or("none"))?;
         }
         for (key, values) in self.modinfo.iter().filter(|(key, _)| *key != "name") {
-            values
-                .iter()
-                .filter(|v| !v.is_empty())
-                .try_for_each(|value| line(key, value))?;
+            for value in values.iter().filter(|value| !value.is_empty()) {
+                line(key, value)?;
+            }
         }
         for (name, param) in &self.params {
-            let parts = [
-                (" (", &param.kind, ")"),
-                (" = ", &param.value, ""),
-                (": ", &param.description, ""),
-            ];
-            let parts = parts.map(|(before, part, after)| {
-                part.as_ref()
-                    .map_or(String::new(), |part| [before, part, after].concat())
-            });
-            line("parameter", &format!("{name}{}", parts.concat()))?;
+            let mut text = name.clone();
+            text.extend(param.kind.iter().flat_map(|kind| [" (", kind, ")"]));
+            text.extend(param.value.iter().flat_map(|value| [" = ", value]));
+            text.extend(param.description.iter().flat_map(|about| [": ", about]));
+            line("parameter", &text)?;
         }
         self.exports
             .iter()

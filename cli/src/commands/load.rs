@@ -3,15 +3,14 @@
 //! `rsloader load`.
 
 use crate::device::Device;
-use crate::file::ModuleFile;
-use crate::kmod::{Action, Kmod};
 use crate::output::{Format, shown};
-use crate::params;
-use crate::plan::{self, Outcome, Request, Status, Step};
+use crate::plan::{self, Action, Outcome, Role, Status, Step};
 use crate::running::{self, Sameness};
 use crate::verdict::{Timing, Verdict, fault};
-use anyhow::{Context, Result, bail, ensure};
+use crate::{file, params};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::os::unix::ffi::OsStrExt;
@@ -19,8 +18,8 @@ use std::path::PathBuf;
 
 /// Load modules with their dependencies
 ///
-/// Names and aliases are resolved, and modules start, in the order that modprobe gives. The dependencies of a file may be
-/// among the other files, in its folder, or installed.
+/// Names and aliases are resolved, and modules start, in the order that modprobe gives. The
+/// dependencies of a file may be among the other files, in its folder, or installed.
 #[derive(clap::Args)]
 pub struct Load {
     /// Modules, each followed by its parameters
@@ -52,13 +51,16 @@ impl Load {
             Some(folder) => folder.canonicalize().with_context(|| shown(folder))?,
             None => running::modules_folder(),
         };
-        let mut requests = Request::group(&self.words);
-        let steps = plan::plan(&mut requests, &Kmod::open(&folder, &[])?)?;
+        let requests: Vec<_> = self
+            .words
+            .chunk_by(|_, word| params::is_param(word))
+            .collect();
+        let steps = plan::plan(&requests, false, &folder)?;
         ensure!(
             !steps.is_empty(),
             "modprobe.d blacklists every module of that alias"
         );
-        let refusals = refusals(&requests, &steps)?;
+        let refusals = plan::refusals(&steps)?;
         if !refusals.is_empty() {
             print(refusals, self.timing, self.format)?;
             return Ok(false);
@@ -68,107 +70,65 @@ impl Load {
             return Ok(true);
         };
         let mut outcomes = plan::run(&device, &steps, self.jobs.map(|jobs| jobs.get().into()));
-        judge_those_loaded_before(&requests, &steps, &mut outcomes);
+        steps
+            .iter()
+            .zip(&mut outcomes)
+            .for_each(judge_if_loaded_before);
         plan::undo_needless(&steps, &mut outcomes);
         let mut results = steps.iter().zip(&outcomes);
         let is_ok = results.all(|(step, outcome)| {
-            outcome.verdict.is_ok() || !(step.is_wanted || outcome.verdict.has_crashed)
+            outcome.verdict.is_ok() || !(step.role == Role::Wanted || outcome.verdict.has_crashed)
         });
         print(outcomes, self.timing, self.format)?;
         Ok(is_ok)
     }
 
     fn print_plan(&self, plan: &[Step]) -> Result<()> {
-        let describe = |step: &Step| {
+        let (mut steps, mut text) = (Vec::new(), String::new());
+        for step in plan {
+            let name = &step.name;
             let (action, object) = match &step.action {
                 Action::Insert(path) => ("load", shown(path)),
                 Action::Install(command) => ("install", shown(command)),
-                Action::Builtin => ("builtin", step.name.clone()),
-                Action::Missing => ("missing", step.name.clone()),
+                Action::Builtin => ("builtin", name.clone()),
+                Action::Missing => ("missing", name.clone()),
             };
-            (action, object, shown(OsStr::from_bytes(&step.params)))
-        };
-        let steps = plan.iter().map(|step| {
-            let (action, object, params) = describe(step);
-            json!({"module": step.name, "action": action, "object": object, "params": params})
-        });
-        let json = json!({"steps": steps.collect::<Vec<_>>()});
-        self.format.print(&json, |out| {
-            for (action, object, params) in plan.iter().map(describe) {
-                writeln!(out, "{}", format!("{action} {object} {params}").trim_end())?;
-            }
-            Ok(())
-        })?;
-        Ok(())
+            let params = shown(OsStr::from_bytes(&step.params));
+            text.extend([format!("{action} {object} {params}").trim_end(), "\n"]);
+            steps.push(
+                json!({"module": name, "action": action, "object": object, "params": params}),
+            );
+        }
+        let json = json!({"steps": steps});
+        Ok(self.format.print(&json, |out| write!(out, "{text}"))?)
     }
 }
 
 pub fn print(mut outcomes: Vec<Outcome>, timing: Timing, format: Format) -> Result<()> {
-    #[derive(serde::Serialize)]
-    struct Modules<'a> {
-        modules: &'a [Outcome],
+    for outcome in &mut outcomes {
+        timing.apply(&mut outcome.verdict);
     }
-    outcomes
-        .iter_mut()
-        .for_each(|outcome| timing.apply(&mut outcome.verdict));
-    let modules = &outcomes;
-    Ok(format.print(&Modules { modules }, |out| {
-        modules.iter().try_for_each(|o| o.write(out))
+    let json = HashMap::from([("modules", &outcomes)]);
+    Ok(format.print(&json, |out| {
+        outcomes.iter().try_for_each(|it| it.write(out))
     })?)
 }
 
-/// What is known to be wrong before anything is loaded: unreadable files and bad parameters.
-pub fn refusals(requests: &[Request], steps: &[Step]) -> Result<Vec<Outcome>> {
-    let mut refusals = Vec::new();
-    for request in requests.iter().filter(|it| it.is_particular()) {
-        for name in &request.modules {
-            let step = steps.iter().find(|step| step.name == *name);
-            let path = match step.map(|step| &step.action) {
-                Some(Action::Insert(path)) => path,
-                Some(Action::Builtin) => {
-                    bail!("{name} is built into the kernel, so its parameters are set at boot")
-                }
-                _ => continue,
-            };
-            let faults = match &request.params[..] {
-                [] => crate::file::open(path).err().into_iter().collect(),
-                words => ModuleFile::read(path)
-                    .and_then(|file| Ok(params::check(words, &file.tables()?.params())))
-                    .unwrap_or_else(|fault| vec![fault]),
-            };
-            let mut verdict = Verdict::new(path);
-            faults.iter().for_each(|fault| verdict.refuse(fault));
-            refusals.extend((!verdict.is_ok()).then(|| Outcome::of(name, verdict)));
-        }
-    }
-    Ok(refusals)
-}
-
 /// A module that is loaded already will do, unless it may be another build or has new parameters.
-fn judge_those_loaded_before(requests: &[Request], steps: &[Step], outcomes: &mut [Outcome]) {
-    for (step, outcome) in steps.iter().zip(outcomes) {
-        let (Status::AlreadyLoaded, Action::Insert(path), true) =
-            (outcome.status, &step.action, step.is_wanted)
-        else {
-            continue;
-        };
-        let file = ModuleFile::read(path);
-        let sameness = file.and_then(|file| Ok(Sameness::of(&step.name, &file.tables()?)));
-        let request = requests
-            .iter()
-            .find(|request| request.is_particular() && request.modules.contains(&step.name));
-        let fault = match sameness {
-            Err(fault) => fault,
-            Ok(Sameness { same, explanation }) => match request {
-                Some(request) if !request.params.is_empty() || same != Some(true) => {
-                    fault!(ALREADY_LOADED, "{} is loaded, and {explanation}", step.name)
-                }
-                _ => {
-                    outcome.verdict.notes.push(explanation);
-                    continue;
-                }
-            },
-        };
-        *outcome = Outcome::of(&step.name, Verdict::refusal(path, &fault));
-    }
+fn judge_if_loaded_before((step, outcome): (&Step, &mut Outcome)) {
+    let (Status::AlreadyLoaded, Action::Insert(path), Role::Wanted) =
+        (outcome.status, &step.action, step.role)
+    else {
+        return;
+    };
+    let fault = match file::with_tables(path, |file| Sameness::of(&step.name, file)) {
+        Ok(build) if step.words.is_empty() && (!step.is_given || build.same == Some(true)) => {
+            return outcome.verdict.notes.push(build.explanation);
+        }
+        Ok(Sameness { explanation, .. }) => {
+            fault!(ALREADY_LOADED, "{} is loaded, and {explanation}", step.name)
+        }
+        Err(fault) => fault,
+    };
+    *outcome = Outcome::of(&step.name, Verdict::refusal(path, &fault));
 }

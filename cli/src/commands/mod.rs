@@ -36,6 +36,7 @@ enum Command {
     Info(info::Info),
     Map(map::Map),
     Link(link::Link),
+    #[command(subcommand)]
     Generate(generate::Generate),
 }
 

@@ -5,15 +5,14 @@
 use super::load;
 use crate::device::Device;
 use crate::device::history::Record;
-use crate::file::Stamp;
-use crate::kmod::{Action, Kmod};
+use crate::file::{self, Stamp};
 use crate::output::{Format, complain, shown};
-use crate::plan::{self, Outcome, Request, Status, Step};
-use crate::running;
+use crate::plan::{self, Action, Outcome, Role, Status, Step};
 use crate::verdict::Timing;
+use crate::{params, running};
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
@@ -51,19 +50,15 @@ impl Reload {
             signal_hook::flag::register_conditional_default(signal, may_stop.clone())?;
             signal_hook::flag::register(signal, may_stop.clone())?;
         }
-        let mut requests = Request::group_files(&self.words);
-        let files: Vec<_> = requests.iter().map(|it| it.what.clone()).collect();
+        let is_param = |_: &_, word: &OsString| params::is_param(word) || !file::is_path(word);
+        let requests: Vec<_> = self.words.chunk_by(is_param).collect();
+        let files: Vec<_> = requests.iter().map(|it| Path::new(&it[0])).collect();
         loop {
             let tried = stamps(&files);
             may_stop.store(false, Ordering::SeqCst);
-            let outcomes = self.once(&mut requests, || stamps(&files) == tried);
+            let outcomes = self.once(&requests, || stamps(&files) == tried);
             let is_signalled = may_stop.swap(true, Ordering::SeqCst);
-            let outcomes = outcomes?;
-            let is_loaded = |name: &str| {
-                let mut own = outcomes.iter().filter(|outcome| outcome.name() == name);
-                own.any(|outcome| outcome.status == Status::Loaded)
-            };
-            let is_ok = requests.iter().all(|it| is_loaded(&it.modules[0]));
+            let (outcomes, is_ok) = outcomes?;
             let has_crashed = outcomes.iter().any(|it| it.status == Status::Crashed);
             load::print(outcomes, self.timing, self.format)?;
             if !self.watch || is_signalled || has_crashed {
@@ -75,69 +70,69 @@ impl Reload {
         }
     }
 
+    /// The outcomes, and whether all the new builds are loaded.
     fn once(
         &self,
-        requests: &mut [Request],
+        requests: &[&[OsString]],
         is_unchanged: impl Fn() -> bool,
-    ) -> Result<Vec<Outcome>> {
+    ) -> Result<(Vec<Outcome>, bool)> {
         let device = Device::open()?;
-        let steps = plan::plan(requests, &Kmod::of_running_kernel()?)?;
-        let instance = |request: &Request| running::instance(&request.modules[0]).ok();
-        let before: Vec<_> = requests.iter().map(instance).collect();
-        let mut outcomes = load::refusals(requests, &steps)?;
-        if outcomes.is_empty() {
-            let (mut steps, mut replaced) = split(steps);
-            for step in &mut replaced {
-                let mut own = requests.iter().filter(|it| it.modules[0] == step.name);
-                if !self.reset_params
-                    && own.all(|request| request.params.is_empty())
-                    && let Some(last) = Record::of(&step.name)
-                {
-                    step.params = last.params;
-                }
+        let mut steps = plan::plan(requests, true, &running::modules_folder())?;
+        let mut outcomes = plan::refusals(&steps)?;
+        let mut replaced = take_replaced(&mut steps);
+        let mut before = HashMap::new();
+        for step in &mut replaced {
+            before.extend(running::instance(&step.name).map(|it| (step.name.clone(), it)));
+            if !self.reset_params
+                && step.words.is_empty()
+                && let Some(last) = Record::of(&step.name)
+            {
+                step.params = last.params;
             }
+        }
+        let mut is_ok = false;
+        if outcomes.is_empty() {
             outcomes = plan::run(&device, &steps, None);
             if outcomes.iter().all(|it| it.status != Status::Crashed) {
-                outcomes.extend(plan::replace(&device, &replaced, is_unchanged)?);
+                let own = plan::replace(&device, &replaced, is_unchanged)?;
+                is_ok = own.iter().all(|it| it.status == Status::Loaded);
+                outcomes.extend(own);
             }
             steps.extend(replaced);
             plan::undo_needless(&steps, &mut outcomes);
         }
-        for (request, before) in requests.iter().zip(before) {
-            if before.is_some()
-                && before == instance(request)
-                && let Some(own) = outcomes
-                    .iter_mut()
-                    .find(|it| it.name() == request.modules[0])
-            {
-                own.verdict.notes.push("the old build stays loaded".into());
+        outcomes.retain(|outcome| outcome.status != Status::AlreadyLoaded);
+        for outcome in &mut outcomes {
+            let name = outcome.name();
+            if running::instance(name).is_ok_and(|now| before.get(name) == Some(&now)) {
+                outcome
+                    .verdict
+                    .notes
+                    .push("the old build stays loaded".into());
             }
         }
-        outcomes.retain(|outcome| outcome.status != Status::AlreadyLoaded);
-        Ok(outcomes)
+        Ok((outcomes, is_ok))
     }
 }
 
-/// Parts the dependencies that can be loaded beforehand from the wanted modules and their users.
-fn split(mut steps: Vec<Step>) -> (Vec<Step>, Vec<Step>) {
+/// Takes out the wanted modules and their users. The other `steps` can be taken beforehand.
+fn take_replaced(steps: &mut Vec<Step>) -> Vec<Step> {
     let mut names = HashSet::new();
     let is_replaced = |step: &mut Step| {
         let is_user = matches!(step.action, Action::Insert(_))
             && step.needs.iter().any(|name| names.contains(name))
             && !running::is_live(&step.name);
-        (step.is_wanted || is_user) && names.insert(step.name.clone())
+        (step.role == Role::Wanted || is_user) && names.insert(step.name.clone())
     };
-    let replaced = steps.extract_if(.., is_replaced).collect();
-    (steps, replaced)
+    steps.extract_if(.., is_replaced).collect()
 }
 
-fn stamps(files: &[OsString]) -> Vec<Stamp> {
-    let stamp = |path| Stamp::of(Path::new(path).metadata());
-    files.iter().map(stamp).collect()
+fn stamps(files: &[&Path]) -> Vec<Stamp> {
+    files.iter().map(|it| Stamp::of(it.metadata())).collect()
 }
 
 /// Returns once the `files` differ from what was `tried`, and have been left alone for a while.
-fn wait_for_others(files: &[OsString], tried: &[Stamp]) {
+fn wait_for_others(files: &[&Path], tried: &[Stamp]) {
     let mut seen = tried.to_vec();
     loop {
         std::thread::sleep(POLL);

@@ -2,12 +2,10 @@
 
 //! `rsloader run`.
 
-use super::load;
 use crate::device::{Device, Events};
-use crate::file::ModuleFile;
-use crate::kmod::Kmod;
+use crate::file;
 use crate::output::shown;
-use crate::plan::{self, Outcome, Request, Status};
+use crate::plan::{self, Status};
 use crate::running::{self, holders, log::Log};
 use anyhow::{Context, Result, bail, ensure};
 use rsloader_link::object::MAIN;
@@ -21,14 +19,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A signal that comes just before a wait is noticed after this long.
-const WAIT: &Timespec = &Timespec {
+const WAIT: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 200_000_000,
-};
-
-const NO_WAIT: &Timespec = &Timespec {
-    tv_nsec: 0,
-    ..*WAIT
 };
 
 /// Run a module that has rsloader_main, show its log, and unload it
@@ -43,55 +36,46 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        self.check_is_program()?;
-        let mut requests = [Request::of_file(&self.file, &self.params)];
-        let device = Device::open()?;
-        let steps = plan::plan(&mut requests, &Kmod::of_running_kernel()?)?;
-        let name = &requests[0].modules[0];
-        ensure!(running::module(name)?.is_none(), "{name} is loaded already");
-        let mut program = Program::watch(name)?;
-        let mut outcomes = load::refusals(&requests, &steps)?;
-        if outcomes.is_empty() {
-            outcomes = plan::run(&device, &steps, None);
-        }
-        drop(device);
-        let is_own = |outcome: &Outcome| outcome.name() == name;
-        let is_loaded = outcomes
-            .iter()
-            .any(|o| is_own(o) && o.status == Status::Loaded);
-        let status = match is_loaded {
-            true => program.follow(),
-            false => explain(&outcomes),
-        };
-        for outcome in outcomes.iter().rev() {
-            if !is_own(outcome) && outcome.status == Status::Loaded {
-                // The kernel keeps one that something else has come to use.
-                let _ = running::unload(outcome.name());
-            }
-        }
-        let status = status?;
-        let code = u8::try_from(status).ok().map(ExitCode::from);
-        code.with_context(|| format!("{name} ended with status {status}"))
-    }
-
-    fn check_is_program(&self) -> Result<()> {
-        let file = ModuleFile::read(&self.file);
-        let has_main = file.and_then(|file| Ok(file.tables()?.globals().any(|name| name == MAIN)));
+        let has_main = file::with_tables(&self.file, |it| it.globals().any(|name| name == MAIN));
         // The load explains a file that cannot be read.
         ensure!(
             has_main.unwrap_or(true),
             "{} does not define rsloader_main; `rsloader load` loads an ordinary module",
             shown(&self.file)
         );
-        Ok(())
+        let request = [vec![self.file.into()], self.params].concat();
+        let device = Device::open()?;
+        let steps = plan::plan(&[&request], true, &running::modules_folder())?;
+        let name = &steps
+            .iter()
+            .find(|it| it.is_given)
+            .context("it has no step")?
+            .name;
+        ensure!(running::module(name)?.is_none(), "{name} is loaded already");
+        let mut program = Program::watch(name)?;
+        let mut outcomes = plan::refusals(&steps)?;
+        if outcomes.is_empty() {
+            outcomes = plan::run(&device, &steps, None);
+        }
+        drop(device);
+        let loaded = outcomes.iter().filter(|it| it.status == Status::Loaded);
+        let (own, dependencies): (Vec<_>, _) = loaded.partition(|it| it.name() == name);
+        let status = if own.is_empty() {
+            for failure in outcomes.iter().filter(|it| !it.verdict.is_ok()) {
+                let _ = failure.write(&mut anstream::stderr());
+            }
+            Ok(1)
+        } else {
+            program.follow()
+        };
+        for dependency in dependencies.iter().rev() {
+            // The kernel keeps one that something else has come to use.
+            let _ = running::unload(dependency.name());
+        }
+        let status = status?;
+        let code = u8::try_from(status).ok().map(ExitCode::from);
+        code.with_context(|| format!("{name} ended with status {status}"))
     }
-}
-
-/// Says why the program was not loaded.
-fn explain(outcomes: &[Outcome]) -> Result<i32> {
-    let mut failures = outcomes.iter().filter(|outcome| !outcome.verdict.is_ok());
-    failures.try_for_each(|outcome| outcome.write(&mut anstream::stderr()))?;
-    Ok(1)
 }
 
 /// A program, watched from before it is loaded.
@@ -126,7 +110,7 @@ impl<'n> Program<'n> {
             followed = self.relay(WAIT);
         }
         let removal = holders::unload(self.name)?;
-        followed.and_then(|()| self.relay(NO_WAIT))?;
+        followed.and_then(|()| self.relay(Timespec::default()))?;
         if let Err(reasons) = removal
             && running::module(self.name)?.is_some()
         {
@@ -137,14 +121,14 @@ impl<'n> Program<'n> {
     }
 
     /// Waits for an event or a line of the log, takes all that there are, and prints the lines.
-    fn relay(&mut self, mut wait: &Timespec) -> io::Result<()> {
+    fn relay(&mut self, mut wait: Timespec) -> io::Result<()> {
         loop {
             let mut sources = [
                 PollFd::new(&self.events, PollFlags::IN),
                 PollFd::new(&self.log, PollFlags::IN),
             ];
-            match poll(&mut sources, Some(wait)) {
-                Ok(_) | Err(rustix::io::Errno::INTR) => wait = NO_WAIT,
+            match poll(&mut sources, Some(&wait)) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => wait = Timespec::default(),
                 Err(errno) => return Err(errno.into()),
             }
             if sources[0].revents().is_empty() && !self.events.has_buffered() {

@@ -26,11 +26,11 @@ pub struct Unload {
 
 /// What became of one module.
 #[derive(Serialize)]
-pub struct Removal {
+struct Removal {
     module: String,
-    pub unloaded: bool,
+    unloaded: bool,
     /// Why not.
-    pub reasons: Vec<String>,
+    reasons: Vec<String>,
 }
 
 impl Unload {
@@ -74,8 +74,7 @@ fn name_of(word: &OsStr) -> String {
     }
 }
 
-/// Unloads the module `name`, or finds out why that cannot be done.
-pub fn unload(name: &str) -> Result<Removal> {
+fn unload(name: &str) -> Result<Removal> {
     let reasons = holders::unload(name)?.err();
     Ok(Removal {
         module: name.to_owned(),

@@ -11,6 +11,8 @@ use rsloader_link::object::Force;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+const ESRCH: i32 = rustix::io::Errno::SRCH.raw_os_error();
+
 /// Load one module file through /dev/rsloader
 #[derive(clap::Parser)]
 #[command(name = "insmod", version, args_override_self = true)]
@@ -30,16 +32,14 @@ struct Arguments {
 
 pub fn run() -> Result<bool> {
     let arguments: Arguments = super::parse(std::env::args_os());
-    let Arguments {
-        file: path, force, ..
-    } = &arguments;
+    let (path, force) = (&arguments.file, arguments.force);
     let complain = |verb: &str, reason: &str| {
         let message = format!("ERROR: could not {verb} module {}: {reason}", shown(path));
         super::complain("insmod", arguments.syslog, &message);
     };
     let force = Force {
-        vermagic: *force,
-        versions: *force,
+        vermagic: force,
+        versions: force,
     };
     let verdict = match Job::open(path, &crate::params::join(&arguments.params), force) {
         Ok(job) => Device::open()?.load(&job),
@@ -48,17 +48,16 @@ pub fn run() -> Result<bool> {
             return Ok(false);
         }
     };
-    match Errno(verdict.errno) {
+    let reason = match Errno(verdict.errno) {
         Errno(0) => return Ok(true),
-        _ if verdict.has_crashed => complain("insert", "the module crashed"),
-        Errno::ENOEXEC => complain("insert", "Invalid module format"),
-        Errno::ENOENT => complain("insert", "Unknown symbol in module"),
-        Errno::EINVAL => complain("insert", "Invalid parameters"),
-        Errno(errno) if errno == rustix::io::Errno::SRCH.raw_os_error() => {
-            complain("insert", "Module has wrong symbol version");
-        }
-        Errno(errno) => complain("insert", &strerror(errno)),
-    }
+        _ if verdict.has_crashed => "the module crashed",
+        Errno::ENOEXEC => "Invalid module format",
+        Errno::ENOENT => "Unknown symbol in module",
+        Errno::EINVAL => "Invalid parameters",
+        Errno(ESRCH) => "Module has wrong symbol version",
+        Errno(errno) => &strerror(errno),
+    };
+    complain("insert", reason);
     super::explain(&verdict, arguments.verbose);
     Ok(false)
 }

@@ -16,29 +16,26 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-/// The name of the program that the command is to act as.
-pub fn program() -> Option<String> {
+/// The program of kmod's that the command is to act as.
+pub fn program() -> Option<&'static str> {
     let words: Vec<_> = std::env::args_os().collect();
     let (path, arguments) = words.split_first()?;
-    let name = Path::new(path).file_name()?.to_str()?;
+    let mut names = ["insmod", "modprobe", "rmmod", "lsmod"].into_iter();
     // The kernel runs `kernel.modprobe` with these arguments. iptables and others read that
     // setting, and run it by the path that they find there with arguments of their own.
-    let is_modprobe = arguments.iter().take(2).eq(["-q", "--"])
-        || !["insmod", "modprobe", "rmmod", "lsmod"].contains(&name)
-            && arguments
-                .first()
-                .is_some_and(|word| !crate::commands::is_known(word))
-            && std::fs::read("/proc/sys/kernel/modprobe")
-                .is_ok_and(|setting| setting.trim_ascii_end() == path.as_bytes());
-    Some(if is_modprobe { "modprobe" } else { name }.to_owned())
+    if arguments.iter().take(2).eq(["-q", "--"]) {
+        return Some("modprobe");
+    }
+    let own = names.find(|name| Path::new(path).ends_with(name));
+    if own.is_some() || crate::commands::is_known(arguments.first()?) {
+        return own;
+    }
+    let setting = std::fs::read("/proc/sys/kernel/modprobe").ok()?;
+    (setting.trim_ascii_end() == path.as_bytes()).then_some("modprobe")
 }
 
-/// Becomes kmod's `program`, with the command's own arguments.
-pub fn hand_over(program: &str) -> Result<bool> {
-    become_kmod(program, std::env::args_os().skip(1).collect())
-}
-
-fn become_kmod(program: &str, arguments: Vec<OsString>) -> Result<bool> {
+/// Becomes kmod's `program`.
+pub fn become_kmod(program: &str, arguments: impl IntoIterator<Item = OsString>) -> Result<bool> {
     // A program of that name may well be a link to rsloader.
     let mut kmod = Command::new("kmod");
     kmod.arg0(program).args(arguments);

@@ -3,11 +3,12 @@
 //! `modprobe`, also as the kernel runs it: `modprobe -q -- ALIAS`.
 
 use crate::device::{Device, Unopened};
-use crate::kmod::{Action, Entry, Kmod, Module, Role, Rules};
+use crate::kmod::{Kmod, Module, Rules};
 use crate::output::shown;
-use crate::verdict::{Verdict, fault, strerror};
-use crate::{params, plan, running};
-use anyhow::{Context, Result, bail, ensure};
+use crate::plan::{self, Action, Role, Step};
+use crate::verdict::{Verdict, strerror};
+use crate::{params, running};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rsloader_link::base::fault::{Errno, codes};
 use rsloader_link::object::Force;
 use std::ffi::{OsStr, OsString};
@@ -86,12 +87,10 @@ pub fn run() -> Result<bool> {
         return super::become_kmod("modprobe", words);
     }
     ensure!(!arguments.words.is_empty(), "missing parameters. See -h.");
-    let count = if arguments.all {
-        arguments.words.len()
-    } else {
-        1
+    let (names, params) = match arguments.all {
+        true => (&arguments.words[..], &[][..]),
+        false => arguments.words.split_at(1),
     };
-    let (names, params) = arguments.words.split_at(count);
     let modprobe = Modprobe {
         // While it is open, autoclean leaves alone what is found to be loaded.
         device: Device::open_marking(running::is_kernel_helper()),
@@ -103,7 +102,7 @@ pub fn run() -> Result<bool> {
     if modprobe.device.as_ref().is_err_and(Unopened::is_absent) {
         names
             .iter()
-            .try_for_each(|name| modprobe.tell_of_kmod(name))?;
+            .try_for_each(|name| modprobe.warn_of_stock_loader(name))?;
         return super::become_kmod("modprobe", words);
     }
     let mut is_ok = true;
@@ -118,7 +117,8 @@ impl Arguments {
         let mut folder = self.dirname.clone().unwrap_or_default();
         folder.push("/lib/modules/");
         folder.push(self.set_version.clone().unwrap_or_else(running::release));
-        let kmod = Kmod::open(&std::path::absolute(folder)?, &self.config)?;
+        let configs = (!self.config.is_empty()).then_some(&self.config[..]);
+        let kmod = Kmod::open(&std::path::absolute(folder)?, configs)?;
         if self.quiet {
             kmod.context.silence();
         }
@@ -127,14 +127,10 @@ impl Arguments {
 
     /// What a modprobe that is run by an install command is to inherit.
     fn options_to_pass_on(&self, inherited: &[Vec<u8>]) -> Result<Vec<u8>> {
-        let flags = [
-            (self.syslog, "-s"),
-            (self.verbose, "-v"),
-            (self.quiet, "-q"),
-        ];
-        let flags = flags.iter().filter(|(is_set, _)| *is_set);
         let mut words: Vec<_> = inherited.iter().map(Vec::as_slice).collect();
-        words.extend(flags.map(|(_, flag)| flag.as_bytes()));
+        words.extend(self.syslog.then_some(&b"-s"[..]));
+        words.extend(self.verbose.then_some(&b"-v"[..]));
+        words.extend(self.quiet.then_some(&b"-q"[..]));
         for path in &self.config {
             words.extend([b"-C", path.as_os_str().as_bytes()]);
         }
@@ -162,21 +158,18 @@ impl Modprobe<'_> {
     fn find(&self, name: &OsStr) -> Result<Result<Vec<Module>, String>> {
         let word = shown(name);
         if word.starts_with('/') || word.starts_with("./") {
-            let module = self.kmod.module_at(name.as_ref());
+            let module = self.kmod.context.module_at(name);
             return Ok(module.map(|module| vec![module]).map_err(|error| {
                 let reason = strerror(error.raw_os_error().unwrap_or(Errno::EINVAL.0));
                 format!("Failed to get module from path {word}: {reason}")
             }));
         }
-        let (modules, folder) = (self.kmod.lookup(name)?, shown(&self.kmod.folder));
-        Ok(match modules.is_empty() {
-            true => Err(format!("Module {word} not found in directory {folder}")),
-            false => Ok(modules),
-        })
+        let modules = Some(self.kmod.lookup(name)?).filter(|all| !all.is_empty());
+        Ok(modules.ok_or_else(|| self.kmod.not_found(name)))
     }
 
     /// Says that the stock loader is about to be used, if there is anything to load for `name`.
-    fn tell_of_kmod(&self, name: &OsStr) -> Result<()> {
+    fn warn_of_stock_loader(&self, name: &OsStr) -> Result<()> {
         for module in self.find(name)?.iter().flatten() {
             if !is_in_kernel(module) && !module.probe(self.arguments.rules, b"")?.is_empty() {
                 let name = module.name();
@@ -191,14 +184,12 @@ impl Modprobe<'_> {
 
     /// As in kmod, the last module of an alias decides the result.
     fn load_name(&self, name: &OsStr) -> Result<bool> {
-        let Arguments {
-            all,
-            quiet,
-            verbose,
-            ..
-        } = *self.arguments;
         let modules = self.find(name)?.inspect_err(|complaint| {
-            let severity = if all { "WARNING" } else { "FATAL" };
+            let severity = if self.arguments.all {
+                "WARNING"
+            } else {
+                "FATAL"
+            };
             self.arguments.complain(&format!("{severity}: {complaint}"));
         });
         let mut is_ok = false;
@@ -215,8 +206,8 @@ impl Modprobe<'_> {
             };
             let complaint = format!("ERROR: could not insert '{}': {reason}", module.name());
             self.arguments.complain(&complaint);
-            if !quiet {
-                super::explain(&verdict, verbose);
+            if !self.arguments.quiet {
+                super::explain(&verdict, self.arguments.verbose);
             }
         }
         Ok(is_ok)
@@ -224,54 +215,53 @@ impl Modprobe<'_> {
 
     /// Loads `module` with all that comes with it, as `kmod_module_probe_insert_module` would.
     fn load_module(&self, module: &Module) -> Result<Verdict> {
-        let first_time = self.arguments.first_time;
         if is_in_kernel(module) {
             if let Ok(device) = &self.device {
                 device.keep(&module.name())?;
             }
-            return Ok(if first_time {
-                loaded()
-            } else {
-                Verdict::default()
-            });
+            return Ok(self.pass_over(Role::Wanted));
         }
-        for entry in module.probe(self.arguments.rules, &self.params)? {
-            let verdict = self.take(&entry)?;
+        for step in module.probe(self.arguments.rules, &self.params)? {
+            let verdict = self.take(&step)?;
             if verdict.has_crashed {
                 super::explain(&verdict, self.arguments.verbose);
-                bail!("could not insert '{}': the module crashed", entry.name);
+                bail!("could not insert '{}': the module crashed", step.name);
             }
-            let ends = match verdict.has(&codes::ALREADY_LOADED) {
-                true => first_time && entry.role == Role::Wanted,
-                false => !verdict.is_ok() && entry.role != Role::Soft,
-            };
-            if ends {
+            if !verdict.is_ok() && step.role != Role::Soft {
                 return Ok(verdict);
             }
         }
         Ok(Verdict::default())
     }
 
-    fn take(&self, entry: &Entry) -> Result<Verdict> {
-        let Entry { name, params, .. } = entry;
+    /// The verdict on a module that is in the kernel already.
+    fn pass_over(&self, role: Role) -> Verdict {
+        let is_error = self.arguments.first_time && role == Role::Wanted;
+        bare(if is_error { Errno::EEXIST.0 } else { 0 })
+    }
+
+    fn take(&self, step: &Step) -> Result<Verdict> {
+        let Step { name, params, .. } = step;
         let announce = |verb: &str, object: &OsStr| {
             if self.arguments.verbose && !self.arguments.quiet {
                 let (object, params) = (shown(object), shown(OsStr::from_bytes(params)));
                 let _ = writeln!(std::io::stdout(), "{verb} {object} {params}");
             }
         };
-        Ok(match &entry.action {
-            Action::Builtin => loaded(),
-            _ if running::is_live(name) => loaded(),
+        Ok(match &step.action {
+            Action::Builtin => self.pass_over(step.role),
+            _ if running::is_live(name) => self.pass_over(step.role),
             Action::Insert(path) => {
                 announce("insmod", path.as_ref());
                 let force = Force {
                     vermagic: self.arguments.force || self.arguments.force_vermagic,
                     versions: self.arguments.force || self.arguments.force_modversion,
                 };
-                match &self.device {
-                    Ok(device) => device.load_path(path, params, force),
-                    Err(error) => bail!("could not insert '{name}': {error}"),
+                let device = self.device.as_ref();
+                let device = device.map_err(|it| anyhow!("could not insert '{name}': {it}"))?;
+                match device.load_path(path, params, force) {
+                    it if it.has(&codes::ALREADY_LOADED) => self.pass_over(step.role),
+                    verdict => verdict,
                 }
             }
             Action::Install(command) => {
@@ -282,18 +272,12 @@ impl Modprobe<'_> {
                     let complaint = format!("ERROR: {name}: {}", reason.facts);
                     self.arguments.complain(&complaint);
                 }
-                Verdict {
-                    errors: Vec::new(),
-                    ..verdict
-                }
+                bare(verdict.errno)
             }
             Action::Missing => {
                 let complaint = format!("ERROR: could not find module by name='{name}'");
                 self.arguments.complain(&complaint);
-                Verdict {
-                    errno: Errno::ENOENT.0,
-                    ..Verdict::default()
-                }
+                bare(Errno::ENOENT.0)
             }
         })
     }
@@ -303,6 +287,10 @@ fn is_in_kernel(module: &Module) -> bool {
     module.is_builtin() || running::is_live(&module.name())
 }
 
-fn loaded() -> Verdict {
-    Verdict::refusal("".as_ref(), &fault!(ALREADY_LOADED, "it is in the kernel"))
+/// A verdict with no explanation, where kmod's words are enough.
+fn bare(errno: i32) -> Verdict {
+    Verdict {
+        errno,
+        ..Verdict::default()
+    }
 }

@@ -51,10 +51,8 @@ impl ModuleFile {
 
     /// The name of the module at `path`, or the file's own if it is no module.
     pub fn name_at(path: &Path) -> String {
-        let name = Self::read(path)
-            .ok()
-            .and_then(|file| file.tables().ok()?.name());
-        name.unwrap_or_else(|| name_by_path(path))
+        let name = with_tables(path, |file| file.name());
+        name.ok().flatten().unwrap_or_else(|| name_by_path(path))
     }
 
     /// The bytes that the kernel links: those that the last signature covers.
@@ -74,6 +72,11 @@ impl ModuleFile {
     pub fn tables(&self) -> Result<Tables<'_>> {
         Tables::parse(self.unsigned())
     }
+}
+
+/// What `work` makes of the tables of the module at `path`.
+pub fn with_tables<T>(path: &Path, work: impl FnOnce(&Tables<'_>) -> T) -> Result<T> {
+    Ok(work(&ModuleFile::read(path)?.tables()?))
 }
 
 /// Opens a file for reading. Opening a FIFO does not wait for a writer.

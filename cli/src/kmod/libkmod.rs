@@ -2,9 +2,12 @@
 
 //! The few calls of libkmod's that the command makes. None of them loads or runs anything.
 
+use crate::file::normal_name;
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr::{self, NonNull};
 
 /// `KMOD_PROBE_IGNORE_COMMAND`.
@@ -88,8 +91,9 @@ impl Context {
         Ok(unsafe { Module::from_list(list) })
     }
 
-    pub fn module_at(&self, path: &CStr) -> io::Result<Module> {
-        let mut module = None;
+    /// The module that modprobe takes the file at `path` for.
+    pub fn module_at(&self, path: &OsStr) -> io::Result<Module> {
+        let (path, mut module) = (CString::new(path.as_bytes())?, None);
         // SAFETY: We hold a reference, and it copies the path.
         checked(unsafe { kmod_module_new_from_path(self.0, path.as_ptr(), &mut module) })?;
         module.map(Module).ok_or(io::ErrorKind::NotFound.into())
@@ -107,13 +111,8 @@ impl Drop for Context {
 #[derive(PartialEq)]
 pub struct Module(Handle);
 
-/// What modprobe would do for one module.
-pub struct Listed {
-    pub module: Module,
-    /// Its install command runs instead.
-    pub is_install: bool,
-    pub params: Vec<u8>,
-}
+/// A module that modprobe would load, whether its install command runs instead, and its parameters.
+pub type Listed = (Module, bool, Vec<u8>);
 
 impl Module {
     /// # Safety
@@ -130,17 +129,17 @@ impl Module {
         modules
     }
 
-    pub fn name(&self) -> &[u8] {
+    pub fn name(&self) -> String {
         // SAFETY: Every module has a name, which lasts as long as our reference.
-        unsafe { CStr::from_ptr(kmod_module_get_name(self.0)) }.to_bytes()
+        normal_name(unsafe { CStr::from_ptr(kmod_module_get_name(self.0)) }.to_bytes())
     }
 
-    pub fn path(&self) -> Option<&[u8]> {
+    pub fn path(&self) -> Option<PathBuf> {
         // SAFETY: We hold a reference, and a path that is set lasts as long as its module.
-        unsafe { text(kmod_module_get_path(self.0)) }
+        unsafe { text(kmod_module_get_path(self.0)) }.map(PathBuf::from)
     }
 
-    pub fn install_command(&self) -> Option<&[u8]> {
+    pub fn install_command(&self) -> Option<&OsStr> {
         // SAFETY: We hold a reference, and the command lasts as long as the module's context.
         unsafe { text(kmod_module_get_install_commands(self.0)) }
     }
@@ -163,14 +162,11 @@ impl Module {
             static LISTED: RefCell<Vec<Listed>> = const { RefCell::new(Vec::new()) };
         }
         unsafe extern "C" fn list(module: Handle, is_install: bool, params: *const c_char) {
-            let listed = Listed {
-                // SAFETY: libkmod holds the module during the call.
-                module: Module(unsafe { kmod_module_ref(module) }),
-                is_install,
-                // SAFETY: libkmod passes a string, which is empty if there are no parameters.
-                params: unsafe { CStr::from_ptr(params) }.to_bytes().to_vec(),
-            };
-            LISTED.with_borrow_mut(|all| all.push(listed));
+            // SAFETY: libkmod holds the module during the call.
+            let module = Module(unsafe { kmod_module_ref(module) });
+            // SAFETY: libkmod passes a string, which is empty if there are no parameters.
+            let params = unsafe { CStr::from_ptr(params) }.to_bytes().to_vec();
+            LISTED.with_borrow_mut(|all| all.push((module, is_install, params)));
         }
         let (flags, null) = (flags | LIST_ALL, ptr::null());
         // An empty string would leave a space after the parameters of the configuration.
@@ -194,7 +190,7 @@ impl Drop for Module {
 /// # Safety
 ///
 /// `string` must be null, or a string that lasts for `'a`.
-unsafe fn text<'a>(string: *const c_char) -> Option<&'a [u8]> {
+unsafe fn text<'a>(string: *const c_char) -> Option<&'a OsStr> {
     // SAFETY: It is not null, so the caller vouches for it.
-    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes())
+    (!string.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(string) }.to_bytes()))
 }

@@ -2,8 +2,7 @@
 
 //! What became of a step.
 
-use super::Step;
-use crate::kmod::Action;
+use super::{Action, Step};
 use crate::verdict::Verdict;
 use rsloader_link::base::fault::codes;
 use serde::Serialize;

@@ -2,68 +2,31 @@
 
 //! From the words of a command line to a plan.
 
-use super::Step;
-use crate::file::{self, ModuleFile, normal_name};
-use crate::kmod::{Action, Entry, Kmod, Module, Role, Rules};
+use super::{Action, Outcome, Role, Step};
+use crate::file::{self, ModuleFile, Tables, normal_name};
+use crate::kmod::{Kmod, Module, Rules};
 use crate::output::shown;
 use crate::providers::Finder;
+use crate::verdict::Verdict;
 use crate::{parallel, params, running};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// A name, alias or file, with the parameters that follow it.
-pub struct Request {
-    pub what: OsString,
-    pub params: Vec<OsString>,
-    is_file: bool,
-    /// The modules that it stands for, once it is planned.
-    pub modules: Vec<String>,
-}
-
-impl Request {
-    /// Groups names, aliases, files and parameters. The first word is never a parameter.
-    pub fn group(words: &[OsString]) -> Vec<Self> {
-        let groups = words.chunk_by(|_, word| params::is_param(word));
-        let request = |group: &[OsString]| Self {
-            is_file: file::is_path(&group[0]),
-            ..Self::of_file(group[0].as_ref(), &group[1..])
-        };
-        groups.map(request).collect()
-    }
-
-    /// Groups files and parameters. The first word is a file, whatever it is called.
-    pub fn group_files(words: &[OsString]) -> Vec<Self> {
-        let groups = words.chunk_by(|_, word| params::is_param(word) || !file::is_path(word));
-        let request = |group: &[OsString]| Self::of_file(group[0].as_ref(), &group[1..]);
-        groups.map(request).collect()
-    }
-
-    /// Whether it asks for a certain file or certain parameters, and not just for a name.
-    pub fn is_particular(&self) -> bool {
-        self.is_file || !self.params.is_empty()
-    }
-
-    /// The request for the file at `path`, whatever it is called.
-    pub fn of_file(path: &Path, params: &[OsString]) -> Self {
-        Self {
-            what: path.into(),
-            params: params.to_vec(),
-            is_file: true,
-            modules: Vec::new(),
-        }
-    }
-}
-
 /// Plans the `requests` in their order, each after its dependencies, as `modprobe -a` does.
-pub fn plan(requests: &mut [Request], kmod: &Kmod) -> Result<Vec<Step>> {
-    let files = requests.iter().filter(|request| request.is_file);
-    let files: Vec<_> = files.map(|request| PathBuf::from(&request.what)).collect();
+///
+/// A request is a name, an alias or a file, and then its parameters. If they `are_files`, that
+/// holds whatever they are called.
+pub fn plan(requests: &[&[OsString]], are_files: bool, folder: &Path) -> Result<Vec<Step>> {
+    let kmod = &Kmod::open(folder, None)?;
+    let is_file = |word: &&OsString| are_files || file::is_path(word);
+    let files = requests.iter().map(|request| &request[0]).filter(is_file);
+    let files: Vec<_> = files.map(PathBuf::from).collect();
     let names = parallel::map(&files, |path| ModuleFile::name_at(path));
     let mut planner = Planner {
         kmod,
-        finder: Finder::new(&files, Some(&kmod.folder)),
+        finder: Finder::new(&files, Some(folder)),
         given: HashMap::new(),
         visited: HashSet::new(),
         steps: Vec::new(),
@@ -75,32 +38,59 @@ pub fn plan(requests: &mut [Request], kmod: &Kmod) -> Result<Vec<Step>> {
         ensure!(first == path, "{one} and {other} are both {name}");
     }
     let mut names = names.iter();
-    for request in requests {
-        if request.is_file
+    for (what, words) in requests.iter().filter_map(|request| request.split_first()) {
+        let wanted = if is_file(&what)
             && let Some(name) = names.next()
         {
-            planner.add_file(name, request.what.as_ref())?;
-            request.modules = vec![name.clone()];
+            planner.add_file(name, what.as_ref())?;
+            vec![name.clone()]
         } else {
-            let modules = kmod.lookup(&request.what)?;
-            let (word, folder) = (shown(&request.what), shown(&kmod.folder));
-            ensure!(
-                !modules.is_empty(),
-                "Module {word} not found in directory {folder}"
-            );
-            request.modules = modules.iter().map(Module::name).collect();
+            let modules = kmod.lookup(what)?;
+            ensure!(!modules.is_empty(), kmod.not_found(what));
             planner.add_installed(&modules)?;
-        }
-        for name in &request.modules {
-            if let Some(&position) = planner.positions.get(name) {
-                let step = &mut planner.steps[position];
-                let params = [&*step.params, &params::join(&request.params)].join(&b' ');
-                (step.is_wanted, step.params) = (true, params.trim_ascii().to_vec());
-            }
+            modules.iter().map(Module::name).collect()
+        };
+        for &position in wanted.iter().filter_map(|name| planner.positions.get(name)) {
+            let step = &mut planner.steps[position];
+            let params = [&*step.params, &params::join(words)].join(&b' ');
+            (step.role, step.params) = (Role::Wanted, params.trim_ascii().to_vec());
+            step.is_given |= is_file(&what);
+            step.words.extend_from_slice(words);
         }
     }
     Ok(planner.steps)
 }
+
+/// What is known to be wrong before anything is loaded: unreadable files and bad parameters.
+pub fn refusals(steps: &[Step]) -> Result<Vec<Outcome>> {
+    let mut refusals = Vec::new();
+    for step in steps
+        .iter()
+        .filter(|it| it.is_given || !it.words.is_empty())
+    {
+        let (name, words) = (&step.name, &step.words);
+        let path = match &step.action {
+            Action::Insert(path) => path,
+            Action::Builtin => {
+                bail!("{name} is built into the kernel, so its parameters are set at boot")
+            }
+            _ => continue,
+        };
+        let faults = match words.is_empty() {
+            true => file::open(path).map(|_| Vec::new()),
+            false => file::with_tables(path, |file| params::check(words, &file.params())),
+        };
+        let mut verdict = Verdict::new(path);
+        for fault in faults.unwrap_or_else(|fault| vec![fault]) {
+            verdict.refuse(&fault);
+        }
+        refusals.extend((!verdict.is_ok()).then(|| Outcome::of(name, verdict)));
+    }
+    Ok(refusals)
+}
+
+/// A module, with its file unless it is an installed one.
+type Source = (String, Option<PathBuf>);
 
 struct Planner<'a> {
     kmod: &'a Kmod,
@@ -115,18 +105,14 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     /// Appends a step unless its module has one. Its request ends if one of `required` fails.
-    fn add(&mut self, entry: Entry, required: &[String]) -> &mut Step {
-        let position = self.positions.entry(entry.name.clone());
-        let position = *position.or_insert(self.steps.len());
+    fn add(&mut self, mut step: Step, required: &[String]) -> &mut Step {
+        let position = *self
+            .positions
+            .entry(step.name.clone())
+            .or_insert(self.steps.len());
         if position == self.steps.len() {
-            self.steps.push(Step {
-                name: entry.name,
-                action: entry.action,
-                params: entry.params,
-                is_wanted: false,
-                needs: entry.needs,
-                requests: Vec::new(),
-            });
+            step.role = Role::Dependency;
+            self.steps.push(step);
         }
         let step = &mut self.steps[position];
         step.requests.push(required.to_vec());
@@ -136,11 +122,11 @@ impl Planner<'_> {
     fn add_installed(&mut self, modules: &[Module]) -> Result<()> {
         for module in modules {
             let mut required = Vec::new();
-            for entry in module.probe(Rules::default(), b"")? {
-                let name = (entry.role != Role::Soft).then(|| entry.name.clone());
-                match self.given.get(&*entry.name) {
-                    Some(path) => self.add_file(&entry.name, path)?,
-                    None => _ = self.add(entry, &required),
+            for step in module.probe(Rules::default(), b"")? {
+                let name = (step.role != Role::Soft).then(|| step.name.clone());
+                match self.given.get(&*step.name) {
+                    Some(path) => self.add_file(&step.name, path)?,
+                    None => _ = self.add(step, &required),
                 }
                 required.extend(name);
             }
@@ -152,40 +138,28 @@ impl Planner<'_> {
         if !self.visited.insert(name.to_owned()) {
             return Ok(());
         }
-        let mut needs = Vec::new();
-        for (needed, file) in self.dependencies(path)? {
+        // A file that is no module needs nothing: the loader says what is wrong.
+        let dependencies = file::with_tables(path, |file| self.dependencies(path, file));
+        let mut step = Step::default();
+        for (needed, file) in dependencies.unwrap_or(Ok(Vec::new()))? {
             match file {
                 Some(file) => self.add_file(&needed, &file)?,
                 // If there is none, the loader names the symbols that are missing.
                 None => self.add_installed(&self.kmod.lookup(&needed)?)?,
             }
-            needs.push(needed);
+            step.needs.push(needed);
         }
-        let entry = Entry {
-            name: name.to_owned(),
-            action: Action::Missing,
-            params: Vec::new(),
-            role: Role::Wanted,
-            needs,
-        };
-        self.add(entry, &[]).action = Action::Insert(path.to_owned());
+        name.clone_into(&mut step.name);
+        self.add(step, &[]).action = Action::Insert(path.to_owned());
         Ok(())
     }
 
-    /// The modules that the file at `path` needs, each with its file unless it is an installed one.
-    /// If it is no module, it needs nothing: the loader says what is wrong.
-    fn dependencies(&mut self, path: &Path) -> Result<Vec<(String, Option<PathBuf>)>> {
-        let file = ModuleFile::read(path);
-        let Some(tables) = file.as_ref().ok().and_then(|file| file.tables().ok()) else {
-            return Ok(Vec::new());
-        };
+    /// The modules that the file at `path` needs.
+    fn dependencies(&mut self, path: &Path, tables: &Tables<'_>) -> Result<Vec<Source>> {
         let Some(depends) = tables.info("depends") else {
             // modpost has not seen it, so only its imports say what it needs.
-            let found = self.finder.for_planning(path, &tables)?.into_keys();
-            let sources = found.map(|it| {
-                let file = (!it.is_installed).then(|| it.path.clone());
-                (it.module.clone(), file)
-            });
+            let found = self.finder.for_planning(path, tables)?.into_keys();
+            let sources = found.map(|it| (it.module, (!it.is_installed).then_some(it.path)));
             return Ok(sources.collect());
         };
         let names = depends.split(|&byte| byte == b',');

@@ -5,9 +5,8 @@
 //! Modules are linked and started one by one, so that a plan always has the same result. Most of
 //! the time goes into unpacking and signatures, which is done for the next few modules meanwhile.
 
-use super::{Outcome, Status, Step};
+use super::{Action, Outcome, Role, Status, Step};
 use crate::device::{Device, Job, Load};
-use crate::kmod::Action;
 use crate::output::{Progress, shown};
 use crate::running;
 use crate::verdict::{Verdict, fault};
@@ -135,7 +134,7 @@ impl<'a> Runner<'a> {
 
     fn already_loaded(&self, step: &Step) -> Outcome {
         let mut outcome = Outcome::plain(step, Status::AlreadyLoaded);
-        if step.is_wanted
+        if step.role == Role::Wanted
             && let Err(error) = self.device.keep(&step.name)
         {
             let note = format!("a mark for autoclean cannot be taken off it: {error}");
@@ -163,8 +162,7 @@ pub fn install(name: &str, command: &OsStr, params: &[u8], options: &OsStr) -> V
     }
     let failure = match shell.status() {
         Ok(status) if status.success() => return Verdict::default(),
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
+        status => status.map_or_else(|error| error.to_string(), |status| status.to_string()),
     };
     let script = shown(script);
     let fault = fault!(
@@ -183,7 +181,7 @@ pub fn undo_needless(steps: &[Step], outcomes: &mut [Outcome]) {
     for (step, outcome) in steps.iter().zip(outcomes).rev() {
         // The kernel keeps one that something else has come to use.
         if suspects.contains(&step.name)
-            && !step.is_wanted
+            && step.role != Role::Wanted
             && outcome.status == Status::Loaded
             && running::unload(&step.name).is_ok()
         {

@@ -2,11 +2,10 @@
 
 //! Replacing loaded modules with new builds: all of them, or none.
 
-use super::{Outcome, Status, Step};
+use super::{Action, Outcome, Status, Step};
 use crate::device::history::Record;
 use crate::device::{Device, Job};
-use crate::file::ModuleFile;
-use crate::kmod::Action;
+use crate::file;
 use crate::output::complain;
 use crate::running::{self, Loaded, holders};
 use crate::verdict::{Verdict, fault};
@@ -131,14 +130,16 @@ fn is_mended_by(steps: &[Step], refusal: &Verdict) -> Result<bool> {
     }
     let (mut exports, mut imports) = (running::exports()?, HashSet::new());
     for step in steps {
-        if let Action::Insert(path) = &step.action
-            && let Ok(file) = ModuleFile::read(path)
-            && let Ok(tables) = file.tables()
-        {
-            exports.extend(tables.exports().into_iter().map(|export| export.name));
-            if *path == refusal.file {
-                imports.extend(tables.imports().map(Vec::from));
-            }
+        if let Action::Insert(path) = &step.action {
+            // A file that is no module has a refusal of its own.
+            let _ = file::with_tables(path, |file| {
+                exports.extend(file.exports().into_iter().map(|export| export.name));
+                imports.extend(
+                    file.imports()
+                        .filter(|_| *path == refusal.file)
+                        .map(Vec::from),
+                );
+            });
         }
     }
     Ok(imports.is_subset(&exports))

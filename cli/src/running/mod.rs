@@ -44,9 +44,11 @@ pub struct Loaded {
 
 impl Loaded {
     fn parse(line: &str) -> Option<Self> {
-        let mut words = line.split(' ');
-        let (name, size, references) = (words.next()?, words.next()?, words.next()?);
-        let users = words.next()?.split(',');
+        let words: Vec<_> = line.split(' ').chain([""]).collect();
+        let [name, size, references, users, state, _address, taints, ..] = words[..] else {
+            return None;
+        };
+        let users = users.split(',');
         let is_module = |user: &&str| !matches!(*user, "" | "-" | "[permanent]");
         Some(Self {
             name: crate::output::escaped(name.as_bytes()),
@@ -54,11 +56,8 @@ impl Loaded {
             references: references.parse().ok(),
             permanent: users.clone().any(|user| user == "[permanent]"),
             used_by: users.filter(is_module).map(crate::output::shown).collect(),
-            state: words.next()?.to_lowercase(),
-            taints: words
-                .nth(1)
-                .unwrap_or_default()
-                .replace(['(', ')', '+', '-'], ""),
+            state: state.to_lowercase(),
+            taints: taints.matches(char::is_alphabetic).collect(),
         })
     }
 }
