@@ -34,7 +34,7 @@ const _: () = {
         ($($name:ident)+) => { $(assert!(Errno::$name.0 == bindings::$name as i32);)+ };
     }
     same_errno!(EPERM ENOENT EINTR ENOEXEC ENOMEM EBUSY EEXIST EINVAL EFBIG);
-    same_errno!(ENOPKG EBADMSG ENOKEY EKEYREJECTED);
+    same_errno!(ENOPKG EBADMSG ECANCELED ENOKEY EKEYREJECTED);
 };
 
 /// The running kernel.

@@ -9,7 +9,7 @@ use crate::kernel::module::Admitted;
 use crate::kernel::sys::pipe::Pipe;
 use crate::kernel::Kernel;
 use crate::link::object::Force;
-use kernel::prelude::{EBADF, ECANCELED};
+use kernel::prelude::EBADF;
 
 /// The descriptor of a pipe. A byte from it lets the load go on, and its end cancels the load.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl Turn {
         })?;
         if byte.is_none() {
             let fault = fault!(INTERRUPTED, "the caller has cancelled it before its turn");
-            return Err(fault.with_errno(ECANCELED));
+            return Err(fault.with_errno(Errno::ECANCELED));
         }
         // sig_enforce or lockdown may have been turned on meanwhile. A trusted signature meets both.
         match admitted.is_verified() {

@@ -30,6 +30,7 @@ impl Errno {
     pub const EFBIG: Self = Self(27);
     pub const ENOPKG: Self = Self(65);
     pub const EBADMSG: Self = Self(74);
+    pub const ECANCELED: Self = Self(125);
     pub const ENOKEY: Self = Self(126);
     pub const EKEYREJECTED: Self = Self(129);
 }
