@@ -11,7 +11,6 @@
 #include <linux/sched/stat.h>
 
 #include <rsloader/payload.h>
-#include <rsloader/stamp.h>
 
 MODULE_INFO(import_kallsyms, "nr_processes");
 MODULE_INFO(import_kallsyms, "nr_threads");

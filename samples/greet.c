@@ -9,7 +9,7 @@
 
 #include <linux/module.h>
 
-/* With this line the bare .o is version-checked, and is no forced load. */
+/* With this line the bare .o names its kernel, so it can be stripped and signed. */
 #include <rsloader/stamp.h>
 
 static unsigned int count = 1;

@@ -9,8 +9,6 @@
 #include <linux/module.h>
 #include <linux/notifier.h>
 
-#include <rsloader/stamp.h>
-
 static int observe(struct notifier_block *block, unsigned long state, void *data)
 {
 	static const char *const words[] = {

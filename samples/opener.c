@@ -7,7 +7,6 @@
 #include <linux/module.h>
 
 #include <rsloader/payload.h>
-#include <rsloader/stamp.h>
 
 #include "hello.h"
 

@@ -10,7 +10,6 @@
 #include <linux/module.h>
 
 #include <rsloader/payload.h>
-#include <rsloader/stamp.h>
 
 struct heart {
 	struct device *device;

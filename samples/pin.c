@@ -10,8 +10,6 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include <rsloader/stamp.h>
-
 static ssize_t pin_read(struct file *file, char __user *to, size_t size, loff_t *position)
 {
 	char text[32];

@@ -10,7 +10,6 @@
 #include <linux/module.h>
 
 #include <rsloader/payload.h>
-#include <rsloader/stamp.h>
 
 static unsigned int ticks = UINT_MAX;
 module_param(ticks, uint, 0444);

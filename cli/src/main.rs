@@ -8,6 +8,7 @@
 mod allocator;
 mod commands;
 mod compat;
+mod coverage;
 mod device;
 mod file;
 mod kmod;

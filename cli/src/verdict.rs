@@ -2,6 +2,7 @@
 
 //! What became of one module, whether the kernel or the offline linker judged it.
 
+use crate::coverage::Coverage;
 use crate::output::{ASIDE, BAD, GOOD, shown, styled};
 use rsloader_link::base::fault::{Code, codes};
 use rsloader_link::{Fault, Report};
@@ -31,6 +32,9 @@ pub struct Verdict {
     pub notes: Vec<String>,
     /// The modules that it imports from.
     pub needs: Vec<String>,
+    /// How far its types were compared, if they were and it was only judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub types: Option<Coverage>,
     /// What the kernel logged during a load that failed in the module's own code.
     pub log: Vec<String>,
     /// The kernel killed the thread that was loading it.
@@ -122,6 +126,8 @@ impl Verdict {
             match (word, code, self.errors.last_mut()) {
                 ("module", ..) => self.module = Some(rest.to_owned()),
                 ("needs", ..) => self.needs.push(rest.to_owned()),
+                ("typed", ..) => self.types = Coverage::parse(rest),
+                ("untyped", ..) => self.types.iter_mut().for_each(|types| types.add(rest)),
                 ("note:", ..) => self.notes.push(rest.to_owned()),
                 ("fix:", _, Some(reason)) => rest.clone_into(&mut reason.fix),
                 (_, Some(code), _) => self.errors.push(Reason {

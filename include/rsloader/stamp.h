@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Include this in one source file of a module to stamp its bare .o with what
- * modpost would add: its name and the kernel that it was built for. rsloader
- * then checks the .o like a .ko, and does not treat it as a forced load.
+ * modpost would add: its name and the kernel that it was built for. The .o
+ * can then be stripped of its debug data, or loaded where signatures count.
  * The .ko that Kbuild makes from a stamped .o loads as ever.
  */
 #ifndef _RSLOADER_STAMP_H

@@ -5,4 +5,5 @@
 .PHONY: bench
 bench: module samples
 	@scripts/kbuild tests/speed/watermark
+	@$(if $(filter debian,$(KERNEL)),scripts/in-root tests/drivers/build)
 	@tests/speed/run $(or $(SEED),1) '$(BOOTS)'

@@ -4,11 +4,12 @@
 #   make test-debug   the guest tests, then tests/debug, on a kernel with KASAN and lockdep
 #   make selftests    the kernel's own selftests, with their loads sent through rsloader
 #   make drivers      other people's drivers, from the .o and from the .ko
+#   make drivers-in-tree  100 of the kernel's own, rebuilt as .o and checked by their types
 #
 # TESTS= picks tests by name; with test-debug, from tests/debug alone.
 
 .PHONY: test-versions small-kernel versions-suite test-debug debug-kernel debug-payloads debug-suite
-.PHONY: selftests drivers
+.PHONY: selftests drivers drivers-in-tree
 
 test-versions: small-kernel
 	@$(MAKE) --no-print-directory KERNEL=small versions-suite
@@ -43,3 +44,6 @@ selftests: guest-inputs cli
 drivers: guest-inputs
 	@scripts/in-root tests/drivers/build
 	@set -f; scripts/guest-tests --suite tests/drivers $(TESTS)
+
+drivers-in-tree: cli
+	@scripts/in-root tests/drivers/in_tree.py

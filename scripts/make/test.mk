@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Another file adds a suite with TEST_TARGETS +=, or a prerequisite to guest-inputs.
 
-.PHONY: test arm64-binutils test-host test-guest test-harness smoke guest-inputs payloads clang-payload demo lint
+.PHONY: test arm64-binutils test-host test-guest test-harness smoke guest-inputs payloads clang-payload other-config-payloads demo lint
 
 # For a build whose warnings are expected.
 quietly = output=$$($1 2>&1) || { echo "$$output" >&2; exit 1; }
@@ -48,8 +48,12 @@ CLANG_ARGUMENTS := CC=clang LD=ld.lld KCFLAGS=-Wno-unknown-warning-option \
 	CONFIG_FTRACE_MCOUNT_USE_CC= CONFIG_FTRACE_MCOUNT_USE_OBJTOOL=y CONFIG_HAVE_OBJTOOL_NOP_MCOUNT=
 
 ifdef is_debians
-guest-inputs: clang-payload
+guest-inputs: clang-payload other-config-payloads
 endif
+
+other-config-payloads:
+	@scripts/kbuild tests/payloads/other_config ./
+	@scripts/kbuild tests/payloads/other_config size.ko
 
 clang-payload:
 	@scripts/ensure clang lld

@@ -5,6 +5,7 @@
 
 #include <linux/async.h>
 #include <linux/audit.h>
+#include <linux/btf.h>
 #include <linux/crc32.h>
 #include <linux/error-injection.h>
 #include <linux/execmem.h>
@@ -61,6 +62,21 @@ const gfp_t RSLOADER_GFP_BULK = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN |
 extern const struct rsloader_services rsloader_services;
 EXPORT_SYMBOL(rsloader_services);
 #endif
+
+/* The caller holds btf_module_mutex. btf_get_module_btf() is static in Linux 7.2. */
+const u8 *rsloader_module_btf(struct list_head *btf_modules, const struct module *module,
+			      size_t *size)
+{
+	struct btf_module *entry;
+
+	list_for_each_entry(entry, btf_modules, list) {
+		if (entry->module == module) {
+			*size = entry->btf->data_size;
+			return entry->btf->data;
+		}
+	}
+	return NULL;
+}
 
 bool rsloader_was_live(const struct module *module)
 {

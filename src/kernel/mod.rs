@@ -20,6 +20,7 @@ mod unexported;
 
 use crate::base::fault::{Errno, Fault};
 use crate::link::target::{Abi, Config};
+use crate::link::types::btf::Btf;
 use crate::link::{Running, Target};
 use kernel::prelude::*;
 use module::KernelExports;
@@ -45,6 +46,7 @@ const _: () = {
 /// through a `Kernel`, or through what one has made.
 pub(crate) struct Kernel {
     abi: Abi,
+    btf: Btf<'static>,
     arch: arch::Linker,
     exports: KernelExports,
     vermagic: &'static [u8],
@@ -57,6 +59,7 @@ impl Kernel {
         let abi = Abi::from_btf(&btf).map_err(refuse_to_start)?;
         Ok(Self {
             abi,
+            btf,
             arch: arch::config(),
             exports: KernelExports::new().map_err(refuse_to_start)?,
             // SAFETY: It is bound by now, and is a constant string.

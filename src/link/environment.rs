@@ -5,6 +5,9 @@
 use crate::base::prelude::*;
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
+use crate::link::types::btf::Btf;
+use crate::link::types::dwarf::Compression;
+use crate::link::types::ModuleBtf;
 use crate::link::{Image, Imports, Layout, Object, Target};
 
 /// One file, the kernel that it is for, and the memory that it is linked into.
@@ -29,6 +32,22 @@ pub trait Environment<'a> {
     /// Calls [`Imports::resolve`] with the kernel's exports, and sees to it that they stay.
     #[doc(alias = "resolve_symbol_wait")]
     fn resolve(&mut self, object: &Object<'a>, report: &mut Report) -> Result<Imports>;
+
+    /// Whether the file is only to be judged. If not, a `.ko` is taken as the stock loader takes it.
+    fn is_dry_run(&self) -> bool {
+        true
+    }
+
+    /// The kernel's types, if a file's can be compared with them.
+    fn btf(&self) -> Option<&Btf<'_>>;
+
+    /// The types of one of the providers that [`Self::resolve`] gave, if it has them.
+    fn module_btf(&self, _provider: usize) -> Result<Option<ModuleBtf>> {
+        Ok(None)
+    }
+
+    /// Decodes a debug section, and returns whether that has filled `output`.
+    fn decompress(&self, format: Compression, input: &[u8], output: &mut [u8]) -> Result<bool>;
 
     /// Allocates the memory that `layout` asks for.
     #[doc(alias = "move_module")]

@@ -9,6 +9,7 @@ use crate::link::object::exports;
 use crate::link::policy::signature;
 use crate::link::relocate::{survey_relocations, NOT_LOADED};
 use crate::link::tables::{self, Checker, EntryPoints, Record};
+use crate::link::types::TypeCheck;
 use crate::link::write::write;
 use crate::link::{Area, Environment, Imports, Layout, Object};
 
@@ -21,7 +22,7 @@ pub enum Step<'s, 'a> {
     Matched(&'s Object<'a>),
     /// Each of its sections has a place.
     LaidOut,
-    /// Its imports are found. It has no memory yet.
+    /// Its imports are found, and their types agree. It has no memory yet.
     Resolved(&'s Object<'a>, &'s Layout<'a>),
 }
 
@@ -53,6 +54,7 @@ pub fn link<'a, E: Environment<'a>>(
         survey_relocations(&object, &layout, report);
         report.verdict()?;
     }
+    let types = TypeCheck::run(&environment, &object, &imports, report)?;
     imports.note_unexported(&object, report);
     reached(Step::Resolved(&object, &layout))?;
 
@@ -69,9 +71,11 @@ pub fn link<'a, E: Environment<'a>>(
         report,
     )?;
     let info = LoadInfo {
+        has_retpolines: object.has_retpolines()?,
         object,
         layout,
         imports,
+        types,
         bases,
         entry,
         symbols,
@@ -150,6 +154,10 @@ pub struct LoadInfo<'a> {
     pub layout: Box<Layout<'a>>,
     /// Its imports.
     pub imports: Imports,
+    /// What came of checking its types.
+    pub types: TypeCheck<'a>,
+    /// Whether its indirect branches are safe from Spectre v2.
+    pub has_retpolines: bool,
     /// The address of each area.
     pub bases: PerArea<u64>,
     /// The functions that are called through a pointer.

@@ -8,7 +8,7 @@ use crate::kernel::Kernel;
 use crate::link::{Area, LoadInfo};
 use core::fmt::{self, Write};
 
-/// The `region`, `section` and `needs` lines of the report.
+/// The `region`, `section`, `typed`, `untyped` and `needs` lines of the report.
 pub(super) fn describe(
     kernel: &Kernel,
     linked: &LoadInfo<'_>,
@@ -27,6 +27,7 @@ pub(super) fn describe(
             let name = Escaped(output.name);
             writeln!(lines, "section {address:#x} {size} {name}")?;
         }
+        write!(lines, "{}", linked.types.lines())?;
         let ids = linked.imports.providers.iter();
         let mut providers = ids.filter_map(|&id| list.with_id(id));
         providers.try_for_each(|provider| writeln!(lines, "needs {}", Escaped(provider.name())))

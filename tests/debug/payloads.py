@@ -39,7 +39,7 @@ OBJECT = {name: _payload(f"{name}.o") for name in _NAMES}
 
 
 def lockdep_is_on():
-    """A forced load switches it off, and with MODVERSIONS each load of a bare .o is forced."""
+    """A forced load switches it off."""
     return bool(re.search(r"debug_locks: +1", kernel.read("/proc/lockdep_stats")))
 
 

@@ -19,8 +19,8 @@ from bench.processes import shell
 from bench.registry import test
 
 DRIVERS = BUILD / "tests/drivers"
-# Either loader's own remarks, and the kernel's on an object that is not stamped.
-LOADER_LINE = re.compile(r"^rsloader: |^audit: |kauditd|taint|^Spectre V2 ")
+# Either loader's own remarks.
+LOADER_LINE = re.compile(r"^rsloader: |^audit: |kauditd|taint")
 
 # `use` exercises the driver and must return `expected`. `files` are loaded in order.
 Case = namedtuple("Case", "files use expected needs params", defaults=("", ""))

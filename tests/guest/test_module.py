@@ -20,7 +20,6 @@ from bench.paths import (
     SAMPLES,
     by_machine,
     installed,
-    kernel_has,
     logged_errno,
 )
 from bench.processes import shell
@@ -102,11 +101,7 @@ def imported_key_is_patched_at_load_and_later(load):
     assert state_of("tables")["imported_key"] == 0
 
 
-# With symbol versions, a bare .o is a forced load, for which the kernel makes no events.
-UNFORCED = {k: v for k, v in FORMS.items() if k != "o" or not kernel_has("CONFIG_MODVERSIONS")}
-
-
-@test(each=UNFORCED, needs=["CONFIG_EVENT_TRACING"])
+@test(each=FORMS, needs=["CONFIG_EVENT_TRACING"])
 def trace_event_fires(load):
     load(TABLES)
     assert '{ 1, "odd" }' in read(f"{tracing.TRACING}/events/tables/tables_sum/format")

@@ -5,7 +5,7 @@ import errno
 import os
 
 from bench.kernel import Log, attribute, modules, parameter, read, try_unload, unload
-from bench.loaders import FORMS, by_stream
+from bench.loaders import FORMS
 from bench.paths import DEVICE, SAMPLES
 from bench.processes import shell, try_shell
 from bench.registry import test
@@ -27,19 +27,6 @@ def hello_and_world():
     assert "in use by: world" in try_shell("rmmod hello").stdout
     shell("rmmod world hello")
     assert "world: Goodbye" in log and "hello: Goodbye" in log
-
-
-@test(needs=["CONFIG_MODULE_FORCE_LOAD"])
-def unstamped_object_is_a_forced_load():
-    outcome = by_stream(SAMPLES / "hello.o").ok()
-    assert "F" in attribute("hello", "taint")
-    assert "named after its source file" in outcome.log and "hello.c" in outcome.log
-
-
-@test(needs=["!CONFIG_MODVERSIONS"])
-def stamped_object_is_not_forced():
-    by_stream(SAMPLES / "greet.o").ok()
-    assert attribute("greet", "taint") == "OE"
 
 
 @test

@@ -15,7 +15,7 @@ from bench.elf import Elf
 from bench.files import SIGNER, signed, signed_by_trusted_key, stripped
 from bench.kernel import attribute, modules, parameter, peek, read, state_of, unload
 from bench.loaders import FORMS, OURS, by_stock, by_stream, dry_run, refused
-from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES, kernel_has
+from bench.paths import DEVICE, PAYLOADS, RSLOADER, SAMPLES
 from bench.processes import Child, shell, through
 from bench.registry import fixture, test
 
@@ -79,8 +79,7 @@ def hello_and_world():
         shell(f"cd {SAMPLES}; cat hello.so > {DEVICE} && insmod world.ko")
         assert modules()["hello"][1:4] == ["1", "world,", "Live"]
         assert attribute("hello", "initsize") == "0"
-        # With symbol versions it is forced as a .o is, since only modpost makes those.
-        assert attribute("hello", "taint") == ("FOE" if kernel_has("CONFIG_MODVERSIONS") else "OE")
+        assert attribute("hello", "taint") == "OE"
         shell("rmmod world hello")
     assert "hello: Hello, kernel!" in log and "hello: Hello, world!" in log
     assert "hello: Goodbye" in log
@@ -127,9 +126,8 @@ def as_for_any_module(check):
     check(load)
 
 
-@test(needs=["CONFIG_EVENT_TRACING", "!CONFIG_MODVERSIONS"])
+@test(needs=["CONFIG_EVENT_TRACING"])
 def trace_event_fires():
-    """The kernel makes no events for a forced load."""
     test_module.trace_event_fires(load)
 
 

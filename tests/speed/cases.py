@@ -2,11 +2,11 @@
 """What the benchmark measures: the boots, and the loads in each."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import plan
 
-from bench.paths import release
+from bench.paths import BUILD, release
 
 SAMPLE_SIZE = 100
 CROWD_SIZE = 1000
@@ -15,6 +15,7 @@ STOCK_WAYS = ("init_module", "finit_module")
 RIVAL = {"cat": "init_module", "ioctl": "finit_module"}
 PHASES = ("read", "unpack", "admit", "parse", "resolve", "link", "register", "init")
 COMPRESSIONS = ("xz", "gz", "zst")
+DKMS = ("acpi_call", "vpoll", "gost28147_generic", "magma_generic")
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,20 @@ def repeated(name, forms, times, chosen=None):
     ]
 
 
+def dkms_loads():
+    for name in DKMS:
+        if name == "magma_generic":
+            yield Load("", "gost28147_generic", "ko", "ioctl")
+        yield from (replace(load, case="DKMS drivers as .o") for load in repeated(name, ["o"], 3))
+
+
 def single_modules(corpus):
     small = repeated("hello", ["o", "ko"], 9) + repeated(
         "dummy", ["unsigned", "signed", *COMPRESSIONS], 9
     )
     yield Boot("small", small + repeated("team", ["signed", *COMPRESSIONS], 3))
+    if BUILD.name == "debian":
+        yield Boot("dkms", list(dkms_loads()))
     yield Boot("xfs", providers(["xfs"], corpus) + repeated("xfs", ["signed", *COMPRESSIONS], 1))
     yield Boot("amdgpu", providers(["amdgpu"], corpus) + repeated("amdgpu", ["signed", "xz"], 1))
 

@@ -126,7 +126,8 @@ def main(name):
         results.append({**load, **result, **phases, "boot": name})
         if load["unload"]:
             assert result["errno"] == 0, results[-1]
-            unload(load["name"])
+            # A .o of several files may have another name than its .ko.
+            unload(next(iter(modules())))
     assert not name.startswith("crowded") or len(modules()) >= CROWD_SIZE
     (FOLDER / f"{name}.json").write_text(json.dumps(results))
 

@@ -20,7 +20,9 @@ FOLDER = BUILD / "speed"
 
 def contents(name, form, corpus):
     if form in ("o", "ko"):
-        return through("strip --strip-debug --keep-file-symbols $f", SAMPLES / f"{name}.{form}")
+        path = (BUILD / "tests/drivers" if name in cases.DKMS else SAMPLES) / f"{name}.{form}"
+        # A .o is checked by its debug data. The stock loader is spared reading that.
+        return path.read_bytes() if form == "o" else through("strip --strip-debug $f", path)
     packed = corpus[name].path.read_bytes()
     if form == "xz":
         return packed

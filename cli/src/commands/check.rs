@@ -52,7 +52,7 @@ pub struct Check {
     /// Judge as if the kernel were in lockdown, as it is under Secure Boot
     #[arg(long, requires = "kernel")]
     lockdown: bool,
-    /// Also show the modules in folders that pass
+    /// Also show the modules in folders that pass, and the imports whose types were not compared
     #[arg(short, long)]
     verbose: bool,
     #[command(flatten)]
@@ -187,6 +187,9 @@ impl Check {
         for verdict in &findings.files {
             if self.verbose || !verdict.is_ok() || named.contains(&verdict.file) {
                 verdict.write_check(out)?;
+            }
+            if let (true, Some(types)) = (self.verbose, &verdict.types) {
+                types.write(out)?;
             }
         }
         let count = findings.files.len();

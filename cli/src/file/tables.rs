@@ -51,9 +51,9 @@ impl<'a> Tables<'a> {
 
     /// The name that it would be loaded under.
     pub fn name(&self) -> Option<String> {
-        let of_source = || Name::of_source(&self.symbols, usize::MAX).ok();
+        let of_bare = || Name::of_bare(&self.elf, &self.symbols, usize::MAX).ok();
         let stated = self.info("name").map(escaped);
-        stated.or_else(|| Some(of_source()?.0.to_string()))
+        stated.or_else(|| Some(of_bare()?.0.to_string()))
     }
 
     /// Whether it has been through neither modpost nor the final link.

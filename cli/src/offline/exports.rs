@@ -2,6 +2,7 @@
 
 //! Who exports which name, by `Module.symvers` and by the files at hand.
 
+use super::module_btf::FileBtf;
 use super::{Kernel, Placement};
 use crate::file::{FileExport, ModuleFile, name_by_path, normal_name};
 use anyhow::{Context, Result, ensure};
@@ -10,6 +11,7 @@ use rsloader_link::base::buffer::Buffer;
 use rsloader_link::imports::{Definition, Export, Provider, Reach};
 use rsloader_link::policy::licence;
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 /// The id of the kernel itself among the owners of exports.
 const KERNEL: usize = 0;
@@ -23,6 +25,7 @@ pub struct FileModule {
     exports: Vec<FileExport>,
     /// All its global symbols, exported or not.
     globals: Vec<Vec<u8>>,
+    btf: Option<FileBtf>,
 }
 
 struct Entry {
@@ -38,6 +41,7 @@ struct Owner {
     path: String,
     is_proprietary: bool,
     export_count: usize,
+    btf: OnceLock<Option<FileBtf>>,
 }
 
 /// All known exports.
@@ -89,6 +93,7 @@ impl Table {
             path: String::new(),
             is_proprietary,
             export_count: 0,
+            btf: OnceLock::new(),
         });
         self.owners.len() - 1
     }
@@ -119,9 +124,11 @@ impl Table {
             name,
             exports: tables.exports(),
             globals: Vec::new(),
+            btf: None,
         };
         self.differs(&module).then(|| FileModule {
             globals: tables.globals().map(Vec::from).collect(),
+            btf: FileBtf::if_self_contained(file),
             ..module
         })
     }
@@ -142,6 +149,7 @@ impl Table {
 
     pub fn replace(&mut self, module: FileModule) {
         let owner = self.add_owner(module.name, module.is_proprietary);
+        self.owners[owner].btf = module.btf.into();
         self.globals.extend(module.globals);
         for export in module.exports {
             self.add(export, owner);
@@ -169,6 +177,10 @@ impl Table {
 
     pub fn owner_path(&self, id: usize) -> &str {
         &self.owners[id].path
+    }
+
+    pub fn owner_btf(&self, id: usize) -> &OnceLock<Option<FileBtf>> {
+        &self.owners[id].btf
     }
 
     pub fn owner_name(&self, id: usize) -> &str {

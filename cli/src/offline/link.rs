@@ -4,6 +4,7 @@
 
 use super::Kernel;
 use super::exports::View;
+use super::module_btf::FileBtf;
 use crate::file::{ModuleFile, Tables};
 use crate::output::escaped;
 use crate::verdict::{Verdict, fault};
@@ -13,8 +14,10 @@ use rsloader_link::image::PerArea;
 use rsloader_link::imports::check_unique;
 use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::target::Abi;
+use rsloader_link::types::{ModuleBtf, btf::Btf, dwarf::Compression};
 use rsloader_link::{Area, Environment, Exports, Image, Imports, Layout, LoadInfo, Object};
 use rsloader_link::{Report, Result, Step, Target};
+use std::io::Read;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -96,7 +99,7 @@ impl Kernel {
             match step {
                 Step::Parsed(object) => verdict.module = Some(object.name.to_string()),
                 Step::Matched(object) => {
-                    verdict.notes.extend(notes_on_force(object));
+                    verdict.notes.extend(note_on_kallsyms(object));
                     lap("parse");
                 }
                 Step::LaidOut => lap("layout"),
@@ -107,6 +110,7 @@ impl Kernel {
         lap("link");
 
         let seen = inspect(linked.info());
+        let types = linked.info().types.lines().to_string();
         let (object, imports) = (&linked.info().object, &linked.info().imports);
         let exports = tables?.exports();
         let exports = exports.iter().map(|export| &export.name[..]);
@@ -115,6 +119,7 @@ impl Kernel {
         view.only = Some(&imports.providers);
         check_unique(exports, &view, None, report)?;
         drop(linked);
+        verdict.add_lines(&types);
         Ok((seen, memory))
     }
 
@@ -202,6 +207,24 @@ impl<'a> Environment<'a> for Offline<'a> {
         Ok(imports)
     }
 
+    fn btf(&self) -> Option<&Btf<'_>> {
+        // Reading debug data takes the machine's relocations.
+        (self.kernel.machine.is_known && self.kernel.has_btf()).then_some(&self.kernel.btf)
+    }
+
+    fn module_btf(&self, provider: usize) -> Result<Option<ModuleBtf>> {
+        let btf = self.kernel.module_btf(provider);
+        btf.map(FileBtf::copy).transpose()
+    }
+
+    fn decompress(&self, format: Compression, input: &[u8], output: &mut [u8]) -> Result<bool> {
+        let filled = match format {
+            Compression::Zlib => flate2::bufread::ZlibDecoder::new(input).read_exact(output),
+            Compression::Zstd => zstd::Decoder::new(input).and_then(|mut it| it.read_exact(output)),
+        };
+        Ok(filled.is_ok())
+    }
+
     /// Puts the areas one after another, or where a shared object has them.
     fn allocate(&mut self, _: &Object<'a>, layout: &Layout<'a>) -> Result {
         let frame = layout.frame.as_ref();
@@ -249,15 +272,10 @@ impl<'a> Environment<'a> for Offline<'a> {
     }
 }
 
-fn notes_on_force(object: &Object<'_>) -> impl Iterator<Item = String> {
-    let kallsyms = (!object.info.kallsyms.is_empty()).then_some(
-        "it has import_kallsyms, which taints the kernel; only the running kernel can tell \
-         whether those symbols exist, are unique and are not sealed",
-    );
-    let forced = object
-        .is_unversioned()
-        .then_some("it has no vermagic, so its load is a forced one, which taints the kernel");
-    kallsyms.into_iter().chain(forced).map(str::to_owned)
+fn note_on_kallsyms(object: &Object<'_>) -> Option<String> {
+    let note = "it has import_kallsyms, which taints the kernel; only the running kernel can tell \
+                whether those symbols exist, are unique and are not sealed";
+    (!object.info.kallsyms.is_empty()).then(|| note.to_owned())
 }
 
 /// An export that another module has too is a fault only while that one is loaded.

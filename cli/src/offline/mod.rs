@@ -11,6 +11,7 @@ mod exports;
 mod link;
 mod location;
 mod machine;
+mod module_btf;
 mod other_machine;
 mod series;
 mod together;

@@ -92,7 +92,7 @@ codes! {
     BAD_NAME = "bad-name", ENOEXEC,
         "name the module with letters, digits and underscores, and build it again";
     NO_NAME = "no-name", ENOEXEC,
-        "include <rsloader/stamp.h>, or strip with `strip -g --keep-file-symbols`";
+        "load it unstripped, or include <rsloader/stamp.h> in one of its files";
     WRONG_KERNEL = "wrong-kernel", ENOEXEC,
         "rebuild against the headers of the kernel that is to load it";
     MODULE_STRUCT_SIZE = "module-struct-size", ENOEXEC, RECONFIGURE;

@@ -4,9 +4,13 @@
 
 use super::{Admitted, Memory, ModuleList, Providers};
 use crate::base::prelude::*;
+use crate::kernel::sys::decompress;
 use crate::kernel::{series, Kernel};
 use crate::link::object::Force;
 use crate::link::policy::signature::Enforcement;
+use crate::link::types::btf::Btf;
+use crate::link::types::dwarf::Compression;
+use crate::link::types::ModuleBtf;
 use crate::link::{self, Image, Imports, Layout, Object, Running, Step, Target};
 use core::cell::Cell;
 use kernel::prelude::KBox;
@@ -97,6 +101,25 @@ impl<'k: 'a, 'a> link::Environment<'a> for Environment<'k, 'a> {
             (self.wait_for_provider)(self.kernel, unready)?;
             object.target.checkpoint()?;
         }
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    fn btf(&self) -> Option<&Btf<'_>> {
+        Some(&self.kernel.btf)
+    }
+
+    #[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
+    fn module_btf(&self, provider: usize) -> Result<Option<ModuleBtf>> {
+        let list = self.kernel.modules();
+        list.with_id(provider)
+            .map_or(Ok(None), |provider| provider.btf())
+    }
+
+    fn decompress(&self, format: Compression, input: &[u8], output: &mut [u8]) -> Result<bool> {
+        decompress::debug_section(format, input, output)
     }
 
     fn allocate(&mut self, object: &Object<'a>, layout: &Layout<'a>) -> Result {

@@ -18,6 +18,8 @@
 //! [`Ready::start`] runs init and, if that succeeds, leaves everything to the kernel.
 
 mod allocated;
+#[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
+mod btf;
 mod claim;
 mod coming;
 mod environment;

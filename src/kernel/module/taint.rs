@@ -38,11 +38,8 @@ impl Unformed<'_, '_> {
 
         #[cfg(CONFIG_MITIGATION_RETPOLINE)]
         // SAFETY: It only records that the mitigation is incomplete.
-        if !unsafe { crate::kernel::unexported::retpoline_module_ok(linked.object.info.retpoline) }
-        {
-            report.note(format_args!(
-                "the module does not say that it was built with retpolines"
-            ));
+        if !unsafe { crate::kernel::unexported::retpoline_module_ok(linked.has_retpolines) } {
+            report.note(format_args!("the module was not built with retpolines"));
         }
     }
 }

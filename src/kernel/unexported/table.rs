@@ -228,6 +228,11 @@ unexported! {
         static module_blacklist: *const c_char;
         static async_probe: bool;
 
+        #[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
+        static btf_modules: list_head;
+        #[cfg(CONFIG_DEBUG_INFO_BTF_MODULES)]
+        static btf_module_mutex: mutex;
+
         static modules: list_head;
         static mod_tree: mod_tree_root;
         static module_wq: wait_queue_head;

@@ -87,6 +87,11 @@ pub trait Arch: Sync {
     /// Whether an assembler leaves this undefined symbol in objects that do not use it.
     fn is_stray_import(&self, name: &[u8]) -> bool;
 
+    /// Whether `object` has an indirect branch that should have been a retpoline.
+    fn bypasses_retpolines(&self, _object: &Object<'_>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What it needs to link shared objects, if it takes them.
     fn shared(&self) -> Option<&dyn SharedArch> {
         None

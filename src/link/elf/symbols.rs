@@ -127,6 +127,18 @@ impl<'a> Symbols<'a> {
         found.map(|(_, symbol, _)| symbol)
     }
 
+    /// The section that `rela` refers into, and the offset there.
+    pub fn place_of(&self, rela: &Rela) -> Option<(usize, usize)> {
+        let (symbol, Shndx::Section(section)) = self.get(index(rela.r_sym.get()))? else {
+            return None;
+        };
+        let offset = symbol
+            .st_value
+            .get()
+            .wrapping_add_signed(rela.r_addend.get());
+        Some((section, index(offset)))
+    }
+
     /// The name of `symbol`.
     #[inline]
     pub fn name(&self, symbol: &Symbol) -> &'a [u8] {

@@ -81,6 +81,18 @@ pub struct Binding {
     pub symbol: usize,
     /// The export's address.
     pub address: u64,
+    /// The [id](Provider::id) of its module, unless it is the kernel's own.
+    pub provider: Option<usize>,
+}
+
+impl Binding {
+    fn new(symbol: usize, export: &Export<'_>) -> Self {
+        Self {
+            symbol,
+            address: export.address,
+            provider: export.provider.map(|provider| provider.id),
+        }
+    }
 }
 
 /// What a link needs to know of a module's imports.
@@ -103,7 +115,7 @@ pub struct Imports {
     pub uses_gpl_only: bool,
     /// It imports from a proprietary module, and so becomes one.
     pub inherits_taint: bool,
-    /// It lacks symbol versions that the kernel checks, which makes its load a forced one.
+    /// It lacks symbol versions that the kernel checks, and so may need a forced load.
     pub lacks_versions: bool,
     /// Those that are not exported, and that it has named in `import_kallsyms`.
     unexported: Buffer<Binding>,
@@ -233,7 +245,7 @@ impl<'r> Resolver<'r, '_> {
         if (!object.exports.is_empty() || has(exports::TABLE)) && !has(exports::CRCS) {
             self.imports.lacks_versions = true;
             ensure!(
-                object.target.config.force_load,
+                object.may_lack_versions(),
                 WRONG_KERNEL,
                 "the module's exports have no versions, and this kernel lacks \
                  CONFIG_MODULE_FORCE_LOAD"
@@ -289,8 +301,10 @@ impl<'r> Resolver<'r, '_> {
             None => match report.record(self.declared.find(self.exports, symbol, name)) {
                 None => return Ok(None),
                 Some(None) => return Ok(Some(Cause::Unknown)),
-                Some(Some(export @ Export { address, .. })) => {
-                    self.imports.unexported.push(Binding { symbol, address })?;
+                Some(Some(export)) => {
+                    self.imports
+                        .unexported
+                        .push(Binding::new(symbol, &export))?;
                     export
                 }
             },
@@ -308,11 +322,10 @@ impl<'r> Resolver<'r, '_> {
             }
             self.trespasses.push((name, export.namespace))?;
         }
-        let Export { address, .. } = export;
         self.imports
             .bindings
             .imports
-            .push(Binding { symbol, address })?;
+            .push(Binding::new(symbol, &export))?;
         match export.provider {
             Some(Provider { id, .. }) if !self.imports.providers.contains(&id) => {
                 self.imports.providers.push(id)?;
@@ -354,7 +367,7 @@ impl<'r> Resolver<'r, '_> {
         };
         self.object.versions.accept(name, crc).unwrap_or_else(|| {
             self.imports.lacks_versions = true;
-            self.object.target.config.force_load
+            self.object.may_lack_versions()
         })
     }
 }

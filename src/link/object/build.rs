@@ -40,19 +40,30 @@ impl Object<'_> {
         }
     }
 
-    /// Whether nothing says which kernel it is for, which makes its load a forced one.
+    /// Whether nothing says which kernel it is for, which only its types can make up for.
     pub fn is_unversioned(&self) -> bool {
         self.info.vermagic.is_none()
+    }
+
+    /// Whether a link goes on without versions. For a bare object, the check of its types decides.
+    pub(crate) fn may_lack_versions(&self) -> bool {
+        self.target.config.force_load || self.is_bare()
+    }
+
+    /// Whether it was built with retpolines. modpost says so of a `.ko`; a bare object's code does.
+    pub(crate) fn has_retpolines(&self) -> Result<bool> {
+        Ok(self.info.retpoline
+            || (self.is_bare() && !self.target.arch.bypasses_retpolines(self)?))
     }
 
     #[doc(alias = "same_magic")]
     fn check_vermagic(&self) -> Result {
         let Some(vermagic) = self.info.vermagic else {
             ensure!(
-                self.target.config.force_load,
+                self.may_lack_versions(),
                 WRONG_KERNEL,
                 "a load without vermagic is a forced one, and this kernel lacks \
-                 CONFIG_MODULE_FORCE_LOAD; a .o needs <rsloader/stamp.h>"
+                 CONFIG_MODULE_FORCE_LOAD"
             );
             return Ok(());
         };

@@ -91,7 +91,7 @@ impl<'a> Object<'a> {
         if force.vermagic {
             info.vermagic = None;
         }
-        let name = name::of(&target, &symbols, &info, this_module, report)?;
+        let name = name::of(&target, &elf, &symbols, &info, this_module, report)?;
         let versions = Versions::parse(&elf, &target, force.versions)?;
         let exports = match this_module {
             None => exports::parse(&elf, &symbols)?,

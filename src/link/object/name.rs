@@ -4,8 +4,8 @@
 
 use super::ModInfo;
 use crate::base::prelude::*;
-use crate::link::elf::format::STT_FILE;
-use crate::link::elf::{Section, Symbols};
+use crate::link::elf::format::{Rela, STT_FILE};
+use crate::link::elf::{Elf, Section, Symbols};
 use crate::link::Target;
 use core::ffi::CStr;
 use core::fmt;
@@ -43,10 +43,20 @@ impl Name {
         })))
     }
 
-    /// The name of an object that states none, and the source file that it is taken from.
-    pub fn of_source<'a>(symbols: &Symbols<'a>, field_size: usize) -> Result<(Self, &'a [u8])> {
-        let file = symbols.entries.iter().find(|s| s.kind() == STT_FILE);
-        let path = file.map(|symbol| symbols.name(symbol)).ok_or_else(|| {
+    /// The name that Kbuild would give an object that states none. If that is a guess among
+    /// several source files, it also gives the file that it is taken from.
+    pub fn of_bare<'a>(
+        elf: &Elf<'a>,
+        symbols: &Symbols<'a>,
+        field_size: usize,
+    ) -> Result<(Self, Option<&'a [u8]>)> {
+        let valid = |name| Self::new(name, field_size).ok();
+        let shown = in_device_table(symbols).and_then(valid);
+        if let Some(name) = shown.or_else(|| in_debug_site(elf, symbols).and_then(valid)) {
+            return Ok((name, None));
+        }
+        let mut files = symbols.entries.iter().filter(|s| s.kind() == STT_FILE);
+        let path = files.next().map(|file| symbols.name(file)).ok_or_else(|| {
             fault!(
                 NO_NAME,
                 "the object has no name in .modinfo and names no source file, as after `strip -g`"
@@ -55,7 +65,7 @@ impl Name {
         let base = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
         let stem = base.split(|&byte| byte == b'.').next().unwrap_or(base);
         let name = Self(Self::new(stem, field_size)?.0.each_ref().map(undash));
-        Ok((name, path))
+        Ok((name, files.next().map(|_| path)))
     }
 
     /// The name without its NUL.
@@ -88,10 +98,29 @@ fn undash(&byte: &u8) -> u8 {
     }
 }
 
-/// The name that a file gives itself, or else that of its first source file.
-pub(super) fn of(
+/// `MODULE_DEVICE_TABLE` puts `KBUILD_MODNAME` into the name of a symbol.
+fn in_device_table<'a>(symbols: &Symbols<'a>) -> Option<&'a [u8]> {
+    let mut names = symbols
+        .entries
+        .iter()
+        .map(|s| symbols.names.tail(s.st_name.get()));
+    let rest = until_nul(names.find_map(|name| name.strip_prefix(b"__mod_device_table__kmod_"))?);
+    rest.get(..rest.windows(2).position(|pair| pair == b"__")?)
+}
+
+/// The record of each `pr_debug` begins with a pointer to `KBUILD_MODNAME`.
+fn in_debug_site<'a>(elf: &Elf<'a>, symbols: &Symbols<'a>) -> Option<&'a [u8]> {
+    let (table, _) = elf.relocations().find(|(_, sites)| sites.is(b"__dyndbg"))?;
+    let mut entries = table.entries::<Rela>().ok()?.iter();
+    let (section, offset) = symbols.place_of(entries.find(|rela| rela.r_offset == 0)?)?;
+    Some(until_nul(elf.section(section)?.data.get(offset..)?))
+}
+
+/// The name that a file gives itself, or else the one that Kbuild would give it.
+pub(super) fn of<'a>(
     target: &Target<'_>,
-    symbols: &Symbols<'_>,
+    elf: &Elf<'a>,
+    symbols: &Symbols<'a>,
     info: &ModInfo<'_>,
     this_module: Option<Section<'_>>,
     report: &mut Report,
@@ -101,10 +130,12 @@ pub(super) fn of(
     if let Some(name) = info.name.or(in_struct.map(until_nul)) {
         return Name::new(name, field.len());
     }
-    let (name, path) = Name::of_source(symbols, field.len())?;
-    report.note(format_args!(
-        "the object is not stamped, so it is named after its source file {}",
-        Escaped(path)
-    ));
+    let (name, guessed_from) = Name::of_bare(elf, symbols, field.len())?;
+    if let Some(path) = guessed_from {
+        report.note(format_args!(
+            "the object does not show its name, so it is named after its first source file, {}",
+            Escaped(path)
+        ));
+    }
     Ok(name)
 }

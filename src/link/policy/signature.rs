@@ -59,7 +59,7 @@ pub(crate) fn check_forced(
         )),
         Some(gate) => Err(fault!(
             FORCE_REFUSED,
-            "the file has no vermagic, and {gate} refuses a forced load"
+            "the file has no vermagic, and {gate} refuses one that does not name its kernel"
         )
         .with_errno(gate.errno())),
     }

@@ -45,14 +45,14 @@ pub fn for_each(
     mut apply: impl FnMut(Taint, Bearer, Arguments<'_>),
 ) {
     let (object, imports, info) = (&module.object, &module.imports, &module.object.info);
+    if let Some(why) = module.types.why_forced(object, imports) {
+        apply(Taint::ForcedModule, Bearer::Both, format_args!("{why}"));
+    }
     let mut taint = |applies: bool, taint, why: &str| {
         if applies {
             apply(taint, Bearer::Both, format_args!("{why}"));
         }
     };
-    let is_forced = object.is_unversioned() || imports.lacks_versions;
-    let why = "the load is forced: versions are not checked";
-    taint(is_forced, Taint::ForcedModule, why);
     let has_unexported = imports.unexported(object).next().is_some();
     let why = "the module is linked against symbols that are not exported";
     taint(has_unexported, Taint::ForcedModule, why);

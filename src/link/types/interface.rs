@@ -4,7 +4,7 @@
 
 use super::btf::{Declared, Owner, Types};
 use super::dwarf::{Declaration, Dwarf};
-use super::graph::{Graph, Id, Kind, Name, VOID};
+use super::graph::{Detail, Graph, Id, Kind, Name, VOID};
 use super::walk::{Root, Walk};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{fault, Report, Result};
@@ -210,7 +210,7 @@ impl<'g> Interface<'g> {
             let found = self.dwarf.get(id)?;
             match found.kind {
                 Kind::Pointer | Kind::Array => id = found.target,
-                Kind::Struct => {
+                Kind::Struct if found.detail != Detail::Declared => {
                     let theirs = self.types.tagged(owner, found.name.as_bytes());
                     return Ok(theirs.map(|theirs| [found.id, theirs]));
                 }

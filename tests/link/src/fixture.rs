@@ -111,6 +111,11 @@ pub fn bare(edits: &[(&str, &str)]) -> Vec<u8> {
     build("", edits)
 }
 
+/// The same with debug data.
+pub fn bare_with_types(edits: &[(&str, &str)]) -> Vec<u8> {
+    build("-g", edits)
+}
+
 /// The same module as a `.ko`.
 pub fn ko(edits: &[(&str, &str)]) -> Vec<u8> {
     build("-DMODPOST", edits)

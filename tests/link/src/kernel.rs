@@ -2,9 +2,9 @@
 
 //! A kernel that exists only as data, and a whole link for it.
 
+use crate::types;
 use rsloader_link::arch::{Arch, X86_64};
 use rsloader_link::base::fault::Fault;
-use rsloader_link::elf::Elf;
 use rsloader_link::image::PerArea;
 use rsloader_link::imports::{Definition, Export, Reach};
 use rsloader_link::object::Force;
@@ -12,6 +12,7 @@ use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::policy::taints::{self, Bearer, Taint};
 use rsloader_link::target::{Abi, Config};
 use rsloader_link::types::btf::Btf;
+use rsloader_link::types::dwarf::Compression;
 use rsloader_link::*;
 use std::collections::BTreeMap;
 
@@ -47,6 +48,7 @@ pub fn export(name: &[u8]) -> Export<'static> {
 pub struct Kernel {
     pub arch: Box<dyn Arch + Send>,
     pub abi: Abi,
+    pub btf: Btf<'static>,
     pub config: Config,
     pub vermagic: Vec<u8>,
     pub force: Force,
@@ -76,6 +78,7 @@ pub struct Module {
     pub memory: PerArea<Vec<u8>>,
     pub core_symbols: kallsyms::SymbolTable,
     pub exports: Vec<Vec<u8>>,
+    pub has_retpolines: bool,
     pub taints: Vec<(Taint, Bearer)>,
 }
 
@@ -93,11 +96,11 @@ impl Module {
 impl Kernel {
     /// The kernel that the `.BTF` section of the ELF `file` describes.
     pub fn new(file: &[u8], vermagic: &[u8]) -> Self {
-        let elf = Elf::parse(file).expect("an ELF file");
-        let btf = Btf::parse(elf.find(b".BTF").expect("a .BTF section").data);
+        let btf = types::btf_of(file.to_vec().leak());
         Self {
             arch: Box::new(X86_64_KERNEL),
-            abi: Abi::from_btf(&btf.expect("valid BTF")).expect("a kernel with modules"),
+            abi: Abi::from_btf(&btf).expect("a kernel with modules"),
+            btf,
             config: Config {
                 force_load: true,
                 livepatch: true,
@@ -160,6 +163,7 @@ impl Kernel {
             memory: PerArea::default(),
             core_symbols: info.layout.kallsyms.core,
             exports,
+            has_retpolines: info.has_retpolines,
             taints,
         };
         drop(linked);
@@ -194,6 +198,14 @@ impl<'a> Environment<'a> for Mock<'a> {
 
     fn resolve(&mut self, object: &Object<'a>, report: &mut Report) -> Result<Imports> {
         Imports::resolve(object, self.kernel, report)
+    }
+
+    fn btf(&self) -> Option<&Btf<'_>> {
+        Some(&self.kernel.btf)
+    }
+
+    fn decompress(&self, format: Compression, input: &[u8], output: &mut [u8]) -> Result<bool> {
+        types::decompress(format, input, output)
     }
 
     fn allocate(&mut self, _: &Object<'a>, layout: &Layout<'a>) -> Result {

@@ -9,7 +9,9 @@ mod zstd;
 pub(crate) use inflate::Inflate;
 pub(crate) use zstd::{SizedFrame, Zstd};
 
+use crate::base::fault::Result;
 use crate::kernel::bindings;
+use crate::link::types::dwarf::Compression;
 
 /// How far one call of a decoder got.
 pub(crate) struct Progress {
@@ -25,6 +27,32 @@ pub(crate) struct Progress {
 pub(crate) trait Decoder {
     /// Decodes some of `input` into `output`, unless the data is damaged.
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Option<Progress>;
+}
+
+/// Decodes the `input` of a compressed section, and returns whether that has filled `output`.
+pub(crate) fn debug_section(format: Compression, input: &[u8], output: &mut [u8]) -> Result<bool> {
+    /// The most that is read or written between two chances for other work to run.
+    const PIECE: usize = 1 << 20;
+    const ZLIB_HEADER: usize = 2;
+    let (decoder, mut read): (&mut dyn Decoder, _) = match format {
+        Compression::Zlib => (&mut Inflate::new()?, ZLIB_HEADER),
+        Compression::Zstd => (&mut Zstd::for_frame(input, None)?, 0),
+    };
+    let mut written = 0;
+    while written < output.len() {
+        super::task::checkpoint()?;
+        let from = input.get(read..input.len().min(read + PIECE));
+        let to = output
+            .get_mut(written..)
+            .and_then(|rest| rest.chunks_mut(PIECE).next());
+        match from.zip(to).and_then(|(from, to)| decoder.step(from, to)) {
+            Some(step) if step.read + step.written > 0 => {
+                (read, written) = (read + step.read, written + step.written);
+            }
+            _ => return Ok(false),
+        }
+    }
+    Ok(true)
 }
 
 /// Continues the CRC-32 `crc`, which starts as 0, over `bytes`.

@@ -11,6 +11,8 @@ pub(super) struct Instruction {
     pub(super) len: usize,
     /// The distance from its end that it jumps, if that is held in a single byte.
     pub(super) short_jump: Option<i8>,
+    /// Whether it calls or jumps through a register or through memory.
+    pub(super) is_indirect_branch: bool,
 }
 
 /// Whether an opcode has a ModRM byte, and the size of the constant that ends it.
@@ -45,6 +47,8 @@ pub(super) fn decode(code: &[u8]) -> Option<Instruction> {
         [0xe8 | 0xe9, ..] | [0x0f, 0x80..=0x8f, ..] if prefixes.short_operand => return None,
         _ => None,
     };
+    let is_indirect_branch =
+        matches!(*rest, [0xff, modrm, ..] if matches!((modrm >> 3) & 7, 2..=5));
     let ((has_modrm, constant), rest) = match rest {
         [0x0f, 0x38, _, rest @ ..] => (escaped(2, 0)?, rest),
         [0x0f, 0x3a, _, rest @ ..] => (escaped(3, 0)?, rest),
@@ -56,7 +60,11 @@ pub(super) fn decode(code: &[u8]) -> Option<Instruction> {
     };
     let memory = if has_modrm { modrm_len(rest)? } else { 0 };
     let len = code.len() - rest.get(memory + constant..)?.len();
-    Some(Instruction { len, short_jump })
+    Some(Instruction {
+        len,
+        short_jump,
+        is_indirect_branch,
+    })
 }
 
 fn plain(opcode: u8, modrm: Option<&u8>, prefixes: &Prefixes) -> Option<Operands> {

@@ -5,6 +5,7 @@
 mod alternatives;
 mod decode;
 mod orc;
+mod retpoline;
 mod shared;
 mod sites;
 pub mod static_call;
@@ -86,6 +87,10 @@ impl Arch for X86_64 {
 
     fn is_stray_import(&self, name: &[u8]) -> bool {
         name == b"_GLOBAL_OFFSET_TABLE_"
+    }
+
+    fn bypasses_retpolines(&self, object: &Object<'_>) -> Result<bool> {
+        retpoline::has_indirect_branch(object)
     }
 
     fn shared(&self) -> Option<&dyn SharedArch> {

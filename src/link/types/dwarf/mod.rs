@@ -43,6 +43,8 @@ const DWARF64: u64 = 0xffff_ffff;
 pub enum Unread {
     /// There is none.
     Absent,
+    /// It has line numbers alone.
+    NoTypes,
     /// The types are in another file, or in units of their own.
     Split,
     /// It is 64-bit DWARF, or of a later version.
@@ -55,6 +57,7 @@ impl fmt::Display for Unread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Absent => "the file has no debug data",
+            Self::NoTypes => "the debug data describes no types",
             Self::Split => "the types are split off from the rest of the debug data",
             Self::Version => "the debug data is not 32-bit DWARF 4 or 5",
             Self::Form => "the debug data has a form of attribute that rsloader does not read",

@@ -105,15 +105,6 @@ fn init_symbols_are_not_kept() {
 }
 
 #[test]
-fn an_unstamped_object_is_named_after_its_source_and_is_a_forced_load() {
-    let file = bare(&[("\\0name=fixture\\0vermagic=1.0 SMP mod_unload ", "")]);
-    let mut kernel = kernel();
-    assert_eq!(accepted(&kernel, &file).name, "data");
-    kernel.config.force_load = false;
-    refused(&kernel, &file, &["CONFIG_MODULE_FORCE_LOAD"]);
-}
-
-#[test]
 fn another_kernel_is_named_with_what_differs() {
     let (mut kernel, release) = (kernel(), ko(&[("=1.0", "=1.1")]));
     refused(

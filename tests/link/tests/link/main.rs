@@ -3,6 +3,7 @@
 //! The linker's behaviour, on the host and against a mock kernel.
 
 mod arm64;
+mod bare;
 mod decisions;
 mod docs;
 mod files;
