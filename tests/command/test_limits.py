@@ -14,7 +14,7 @@ from bench.paths import PAYLOADS, SAMPLES, by_machine, installed, release
 
 KERNEL = "--kernel", Path("/lib/modules") / release()
 BASE = by_machine(x86_64="0xffffffffc1230000", arm64="0xffff80007a120000")
-KERNEL_TEXT = by_machine(x86_64="ffffffff81000000", arm64="ffff800080010000")
+KERNEL_TEXT = by_machine(x86_64=0xFFFFFFFF81000000, arm64=0xFFFF800080010000)
 
 
 def limited(kind, size):
@@ -43,7 +43,8 @@ class Output(unittest.TestCase):
         self.source = Path(shutil.copy(PAYLOADS / "scripted.ko", self.folder))
         names = run("nm", "--undefined-only", "--just-symbols", self.source).stdout.split()
         self.symbols = self.folder / "System.map"
-        self.symbols.write_text("".join(f"{KERNEL_TEXT} T {name}\n" for name in names))
+        lines = (f"{KERNEL_TEXT + 64 * at:x} T {name}\n" for at, name in enumerate(names))
+        self.symbols.write_text("".join(lines))
         self.link = "link", *KERNEL, self.source, "--symbols", self.symbols, "--base", BASE, "-o"
 
     def test_a_failed_link_leaves_the_old_blob(self):

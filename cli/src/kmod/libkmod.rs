@@ -168,10 +168,7 @@ impl Module {
             let params = unsafe { CStr::from_ptr(params) }.to_bytes().to_vec();
             LISTED.with_borrow_mut(|all| all.push((module, is_install, params)));
         }
-        let (flags, null) = (flags | LIST_ALL, ptr::null());
-        // An empty string would leave a space after the parameters of the configuration.
-        let params = Some(params).filter(|params| !params.is_empty());
-        let params = params.map_or(ptr::null(), CStr::as_ptr);
+        let (flags, params, null) = (flags | LIST_ALL, params.as_ptr(), ptr::null());
         // SAFETY: We hold a reference. A dry run calls nothing but `list`.
         let status =
             unsafe { kmod_module_probe_insert_module(self.0, flags, params, null, null, list) };

@@ -52,7 +52,7 @@ pub fn plan(requests: &[&[OsString]], are_files: bool, folder: &Path) -> Result<
         };
         for &position in wanted.iter().filter_map(|name| planner.positions.get(name)) {
             let step = &mut planner.steps[position];
-            let params = [&*step.params, &params::join(words)].join(&b' ');
+            let params = [step.params.trim_ascii_end(), &params::join(words)].join(&b' ');
             (step.role, step.params) = (Role::Wanted, params.trim_ascii().to_vec());
             step.is_given |= is_file(&what);
             step.words.extend_from_slice(words);
