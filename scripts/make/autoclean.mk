@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 #   make census  count the modules of Debian's that autoclean would unload
+#   make soak    ten minutes of real work, with demand loading and a sweep every second
 
-.PHONY: census mkfs-btrfs
+.PHONY: census soak mkfs-btrfs
 
 ifdef is_debians
 guest-inputs: mkfs-btrfs
@@ -15,3 +16,7 @@ mkfs-btrfs:
 census: module cli
 	@rm -f $(BUILD)/fixtures/test_census.*
 	@scripts/guest-tests --suite tests/autoclean census.
+
+soak: module cli mkfs-btrfs
+	@scripts/ensure nfs-kernel-server nftables iptables
+	@scripts/guest-tests --suite tests/autoclean soak.

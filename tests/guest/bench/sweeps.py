@@ -6,6 +6,7 @@ import fcntl
 import os
 import stat
 import struct
+import threading
 
 from . import kernel
 from .command import COMMAND, report
@@ -29,7 +30,7 @@ def demand_loading(modprobe=COMMAND):
 @contextlib.contextmanager
 def misc_device(minor):
     """Opens it as through one of udev's static nodes, so that its module is loaded on demand."""
-    path = f"/dev/misc-{minor}"
+    path = f"/dev/misc-{threading.get_native_id()}"
     os.mknod(path, stat.S_IFCHR | 0o600, os.makedev(10, minor))
     with open(path, "rb", buffering=0) as device:
         os.unlink(path)
