@@ -134,6 +134,10 @@ class Check(Offline):
         file = self.file("tcp_cubic.ko", Elf(GREET).rename("tcp_cubic"))
         rsloader("check", *KERNEL, file, status=1, says=["tcp_cubic is built into"])
 
+    def test_the_name_of_built_in_code_with_parameters_gets_a_note(self):
+        file = self.file("vt.ko", Elf(GREET).rename("vt"))
+        rsloader("check", *KERNEL, file, says=["built-in code may have /sys/module/vt"])
+
     def test_a_helper_of_the_compilers_is_explained(self):
         for name, advice in ("__udivti3", "math64.h"), ("__muldf3", "no floating point"):
             file = self.file("greet.ko", Elf(GREET).edit_symbol("_printk", name))

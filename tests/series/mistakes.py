@@ -68,7 +68,7 @@ def _cases(kernel):
     for name, taken in ("duplicate", b"kfree"), ("duplicate_gpl", b"synchronize_rcu"):
         elf = _replace(kernel.elf("fat"), "__ksymtab_strings", b"fat_time_unix2fat", taken)
         yield name, "duplicate-export", elf
-    yield "built_in", "registration-failed", dummy().rename("vt")
+    yield "built_in", "registration-failed", dummy().rename("tcp_cubic")
     yield "writable_code", "writable-code", _flags(dummy(), ".text", SHF_WRITE)
     yield "got", "unsupported-relocation", _relocation(dummy(), R_X86_64_GOTPCREL)
     yield "small_model", "relocation-overflow", _relocation(dummy(), R_X86_64_32)

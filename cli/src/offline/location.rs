@@ -92,21 +92,27 @@ impl Location {
     }
 
     /// The names that built-in code has, unless there are only headers.
-    pub fn builtin(&self) -> Option<HashSet<String>> {
+    pub fn builtin(&self) -> Option<Builtin> {
         let read = |name| read(self.modules.as_ref().unwrap_or(&self.tree), name).ok();
         let (paths, info) = (read("modules.builtin")?, read("modules.builtin.modinfo")?);
-        // Code that can be no module has a folder in /sys/module too, if it has parameters.
-        let others = info
-            .split('\0')
-            .filter_map(|entry| entry.split_once(".parmtype="));
         let modules = paths.lines().map(|path| name_by_path(path.as_ref()));
-        Some(
-            others
-                .map(|(name, _)| name.to_owned())
-                .chain(modules)
-                .collect(),
-        )
+        let parameters = info
+            .split('\0')
+            .filter_map(|it| it.split_once(".parmtype="));
+        Some(Builtin {
+            modules: modules.collect(),
+            with_parameters: parameters.map(|(name, _)| name.to_owned()).collect(),
+        })
     }
+}
+
+/// The names of a kernel's built-in code.
+pub struct Builtin {
+    /// What could have been a module.
+    pub modules: HashSet<String>,
+    /// What has parameters. Its folder in `/sys/module` may have another name, by
+    /// `MODULE_PARAM_PREFIX`, which the kernel's files do not show.
+    pub with_parameters: HashSet<String>,
 }
 
 fn read(tree: &Path, name: &str) -> Result<String> {

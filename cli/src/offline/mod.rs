@@ -35,7 +35,6 @@ use rsloader_link::policy::signature::Enforcement;
 use rsloader_link::target::{Abi, Config};
 use rsloader_link::types::btf::Btf;
 use series::Series;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// Which kernel to link for.
@@ -63,8 +62,7 @@ pub struct Kernel {
     abi: Option<Abi>,
     /// As for [`rsloader_link::Environment::unknown_tables`].
     unknown_tables: Vec<&'static [u8]>,
-    /// The names of the modules that are built in, if they are known.
-    builtin: Option<HashSet<String>>,
+    builtin: Option<location::Builtin>,
     config: Config,
     checks_signatures: bool,
     vermagic: String,

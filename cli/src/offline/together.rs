@@ -52,12 +52,15 @@ impl Kernel {
                 self.link(&file, self.any_placement(), &mut verdict, |_| ());
                 if verdict.is_ok()
                     && let Some(name) = verdict.module.clone()
-                    && self
-                        .builtin
-                        .as_ref()
-                        .is_some_and(|names| names.contains(&name))
+                    && let Some(builtin) = &self.builtin
                 {
-                    verdict.refuse_builtin(&name);
+                    if builtin.modules.contains(&name) {
+                        verdict.refuse_builtin(&name);
+                    } else if builtin.with_parameters.contains(&name) {
+                        verdict.notes.push(format!(
+                            "cannot judge the name: built-in code may have /sys/module/{name}"
+                        ));
+                    }
                 }
                 review(&file, &mut verdict);
                 self.changed_exporter(&file)
