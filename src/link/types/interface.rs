@@ -4,7 +4,7 @@
 
 use super::btf::{Declared, Owner, Types};
 use super::dwarf::{Declaration, Dwarf};
-use super::graph::{Detail, Graph, Id, Kind, Name, VOID};
+use super::graph::{Detail, Graph, Id, Kind, Name, Part, VOID};
 use super::walk::{Root, Walk};
 use crate::base::buffer::Buffer;
 use crate::base::fault::{fault, Report, Result};
@@ -20,6 +20,8 @@ const STEPS_PER_BYTE: usize = 8;
 const FIRST_STEPS: usize = 1 << 20;
 /// The most pointers and arrays between a variable and its struct.
 const MAX_DERIVED: usize = 4;
+/// The most members that a struct is searched for, those of its members included.
+const MAX_MEMBERS: usize = 1 << 16;
 
 /// The sections whose variables the loader hands to the kernel, with no import to show for it.
 const TABLES: [&[u8]; 8] = [
@@ -100,6 +102,7 @@ pub fn compare(
         walk: Walk::new(dwarf, types, steps),
         others: Buffer::new(),
         reported: Buffer::new(),
+        excused: Buffer::new(),
     };
     let declared = |import: &Import<'_>| types.declared(import.owner?, import.name);
     let declared = Buffer::collect(imports.iter().map(declared))?;
@@ -125,6 +128,8 @@ struct Interface<'g> {
     others: Buffer<(Name<'g>, Id)>,
     /// The kernel's types that differ. Each unit has its own copy to differ from them.
     reported: Buffer<Id>,
+    /// The kernel's structs that bindgen may get wrong.
+    excused: Buffer<Id>,
 }
 
 impl<'g> Interface<'g> {
@@ -238,13 +243,45 @@ impl<'g> Interface<'g> {
             let Some(difference) = self.walk.next_difference()? else {
                 break;
             };
-            let [_, theirs] = difference.types;
-            if !self.reported.contains(&theirs.id) {
-                self.reported.push(theirs.id)?;
-                let facts = self.walk.explain(&difference, ["here", "in this kernel"]);
-                report.add(fault!(TYPE_MISMATCH, "{facts}"));
+            let [ours, theirs] = difference.types;
+            if self.reported.contains(&theirs.id)
+                || (ours.detail == Detail::Outline && self.defeats_bindgen(theirs.id)?)
+            {
+                continue;
             }
+            self.reported.push(theirs.id)?;
+            let facts = self.walk.explain(&difference, ["here", "in this kernel"]);
+            report.add(fault!(TYPE_MISMATCH, "{facts}"));
         }
         Ok(())
+    }
+
+    /// Whether the kernel's struct `id` holds, at any depth, a member that has a tag and no name.
+    ///
+    /// The bindings of Linux 7.2 leave out such a member, which `-fms-extensions` allows. They
+    /// then differ from the very kernel that they were made for, as in `struct ns_common`.
+    fn defeats_bindgen(&mut self, id: Id) -> Result<bool> {
+        if self.excused.contains(&id) {
+            return Ok(true);
+        }
+        let mut members = Buffer::new();
+        self.types.parts(id, &mut members)?;
+        let mut next = 0;
+        while let Some(&member) = members.get(next).filter(|_| members.len() < MAX_MEMBERS) {
+            next += 1;
+            let found = self.types.get(member.id)?;
+            match found.kind {
+                Kind::Struct | Kind::Union if member.name.is_empty() && !found.name.is_empty() => {
+                    return self.excused.push(id).map(|()| true);
+                }
+                Kind::Struct | Kind::Union => self.types.parts(found.id, &mut members)?,
+                Kind::Array => members.push(Part {
+                    id: found.target,
+                    ..member
+                })?,
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 }
