@@ -15,6 +15,8 @@ pub(super) const HARMLESS_IMPORTS: &[&str] = &[
     "__ubsan_handle_*",
     "__x86_indirect_thunk_*",
     "__x86_return_thunk",
+    // On arm64, it turns instructions of the module's own into NOPs, once, during the load.
+    "alt_cb_patch_nops",
     // The log, from C and from Rust.
     "_printk",
     "_R*_6kernel5print11call_printk",
