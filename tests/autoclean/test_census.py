@@ -13,7 +13,7 @@ from bench.kernel import modules
 from bench.paths import release
 from bench.processes import through
 from bench.registry import fixture, test
-from bench.sweeps import sweep
+from bench.sweeps import demand_loading, sweep
 
 LISTS = Path("/src/src/load/mark/lists.rs")
 # With these a module could act on the machine, and import nothing.
@@ -59,7 +59,9 @@ def candidates():
 @test(needs=["debian"], timeout=900)
 def what_goes_has_nothing_to_lose():
     total, code_pages, described = json.loads(candidates.read_text())
-    rsloader("load", "--autoclean", *(module["file"] for module in described.values()))
+    # Some code pages ask for another in their init, which kmod would load without a mark.
+    with demand_loading():
+        rsloader("load", "--autoclean", *(module["file"] for module in described.values()))
     assert set(described) <= set(modules())
     # A code page that another has loaded is idle only after that has gone.
     *_, staying = (sweep() for _ in range(5))
